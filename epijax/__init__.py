@@ -7,9 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from epijax.api import fit, load
+    from epijax.api import backtest, fit, load
     from epijax.data.errors import InputError
     from epijax.data.forecast import Forecast
+    from epijax.data.forecasts import Forecasts
+    from epijax.data.late import nowcast
     from epijax.data.panel import Panel
     from epijax.data.protocols import Fitted, Model
     from epijax.data.read import read
@@ -52,9 +54,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "api": ["fit", "load"],
+    "api": ["backtest", "fit", "load"],
     "data.errors": ["InputError"],
     "data.forecast": ["Forecast"],
+    "data.forecasts": ["Forecasts"],
+    "data.late": ["nowcast"],
     "data.panel": ["Panel"],
     "data.protocols": ["Fitted", "Model"],
     "data.read": ["read"],

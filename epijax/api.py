@@ -1,14 +1,21 @@
-"""The verbs: `fit` and `load`."""
+"""The verbs: `fit`, `backtest` and `load`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 from epijax.data import archive
-from epijax.data.errors import InputError
-from epijax.data.panel import Panel, require_panel
-from epijax.data.protocols import Model
-from epijax.dynamics.spec import PARTS, NeedsModel, from_spec, to_spec
+from epijax.data.errors import InputError, require_count
+from epijax.data.forecasts import Forecasts
+from epijax.data.panel import Date, Panel, require_panel
+from epijax.data.protocols import Model, name_of, options_for
+from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON
+from epijax.dynamics.spec import PARTS, NeedsModel, from_spec, matches, to_spec
+from epijax.evaluation.backtest import Entrant, run
+from epijax.evaluation.fitting import fit_model
+from epijax.evaluation.origins import MOST_ORIGINS, Past, choose_days
+from epijax.evaluation.store import Store
 from epijax.forecasters.exponential import Exponential
 from epijax.forecasters.exponential_fit import ExponentialFit
 from epijax.forecasters.named import resolve
@@ -38,13 +45,82 @@ def fit(
     (322, 7)
     """
     require_panel(panel)
+    return fit_model(_model(model, panel), panel, seed=seed, horizon=horizon, history=history, **options)
+
+
+def backtest(
+    models: str | Model | Sequence[str | Model] | Mapping[str, str | Model],
+    panel: Panel,
+    *,
+    horizon: int | None = None,
+    origins: int | Date | Iterable[Date] = 10,
+    every: int | None = None,
+    window: int | None = None,
+    refit: int = 1,
+    history: Sequence[Panel] = (),
+    drop_last: int = 0,
+    nowcast: bool = True,
+    seed: int = 0,
+    keep: str | Path | None = None,
+    executor: Executor | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> Forecasts:
+    """Forecast from past origins, handing each model only `panel` and `history` as they stood then.
+
+    `origins` are dates, or how many to take, `every` so many steps (a week unless given). `window` is the
+    most steps that a model sees, and it is fitted afresh at every `refit`th origin. Finished origins are
+    kept in the folder `keep`. `options`, such as `method`, go to each model whose `fit` takes them.
+
+    >>> import epijax as ej
+    >>> ej.backtest("exponential", ej.read("example:baltimore-1918"), horizon=7, origins=3, window=14)
+    <Forecasts by 'exponential' from 3 origins>
+    """
+    for each in (panel, *history):
+        require_panel(each)
+    horizon = USUAL_HORIZON[panel.step_days] if horizon is None else horizon
+    require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // panel.step_days)
+    require_count("--refit", refit, 1, MOST_ORIGINS)
+    require_count("The seed", seed, 0, 2**63 - 1)
+    if window is not None:
+        require_count("--window", window, 2, 100_000)
+    return run(
+        _entrants(models, panel, options),
+        Past(panel, tuple(history), window, drop_last, nowcast),
+        choose_days(panel, origins, horizon, every),
+        horizon=horizon,
+        seed=seed,
+        refit=refit,
+        store=None if keep is None else Store(Path(keep)),
+        executor=executor,
+        progress=progress,
+    )
+
+
+def _model(model: str | Model, panel: Panel) -> Model:
     if isinstance(model, str):
-        model = resolve(model, panel)
-    if not isinstance(model, Model):
+        return resolve(model, panel)
+    if not isinstance(model, Model) or isinstance(model, type):
         raise InputError(
             f"{model!r} is not a model. Give a name such as 'seir', or an object with a `fit` method."
         )
-    return model.fit(panel, seed=seed, horizon=horizon, history=history, **options)
+    return model
+
+
+def _entrants(models: Any, panel: Panel, options: Mapping[str, Any]) -> dict[str, Entrant]:
+    if not isinstance(models, Mapping):
+        given = list(models) if isinstance(models, list | tuple) else [models]
+        names = [name_of(model) for model in given]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"Two models are called {repeated[0]!r}. Give a dict of names and models.")
+        models = dict(zip(names, given, strict=True))
+    if not models:
+        raise InputError("There is no model to test. Give at least one.")
+    resolved = {str(name): _model(model, panel) for name, model in models.items()}
+    entrants = {name: Entrant(model, options_for(model, options)) for name, model in resolved.items()}
+    for unused in options.keys() - {key for entrant in entrants.values() for key in entrant.options}:
+        raise InputError(f"None of the models takes the option {unused!r}.")
+    return entrants
 
 
 def load(path: str | Path, model: Any = None) -> Any:
@@ -57,7 +133,7 @@ def load(path: str | Path, model: Any = None) -> Any:
         panel, estimates = storage.restore(header, arrays)
         if isinstance(model, SeveralStreams):
             model = for_panel(model, panel)
-        if model is not None and to_spec(model) != header["model"]:
+        if model is not None and not matches(to_spec(model), header["model"], header["format"]):
             raise InputError(
                 f"{path}: was fitted with another model. Give the one that was saved, unchanged."
             )

@@ -13,7 +13,7 @@ import numpy as np
 from epijax import __version__
 from epijax.data.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write(path: str | Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:

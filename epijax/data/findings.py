@@ -8,6 +8,7 @@ import pandas as pd
 
 from epijax.data.counts import Counts
 from epijax.data.reporting import silent_steps
+from epijax.data.steps import per_week, unit
 
 _SHOWN = 3
 _SMALLEST_BACKLOG = 20
@@ -23,12 +24,12 @@ def list_findings(
     days = np.datetime_as_string(dates.to_numpy(), "D")
     found = [
         *_empty(reports, counts),
-        *_gaps(reports, days, "day" if step_days == 1 else "week"),
+        *_gaps(reports, days, unit(step_days)),
         *_unusable(reports, counts, days),
         *_corrections(counts, days),
         *_fractions(counts),
-        *_sudden_zeros(counts, days, 7 // step_days),
-        *_backlogs(counts, days, 7 // step_days),
+        *_sudden_zeros(counts, days, per_week(step_days)),
+        *_backlogs(counts, days, per_week(step_days)),
         *(_silent_weekdays(counts, dates) if step_days == 1 else ()),
     ]
     found.sort(key=lambda item: item[0])

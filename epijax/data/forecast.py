@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from epijax.data.errors import InputError
+from epijax.data.steps import shift, unit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,7 +86,7 @@ class Forecast:
     @property
     def dates(self) -> pd.DatetimeIndex:
         """The dates forecast from the last origin."""
-        return self.origins[-1] + self._lead_times()
+        return shift(self.origins[-1], range(1, self.horizon + 1), self.step_days)
 
     def to_frame(self) -> pd.DataFrame:
         """The table of `forecast.csv`: `model, origin, region, date, horizon, quantile, value`."""
@@ -95,7 +96,7 @@ class Forecast:
                 "model": self.model,
                 "origin": self.origins[origin],
                 "region": pd.Index(self.regions)[region],
-                "date": self.origins[origin] + self._lead_times()[step],
+                "date": shift(self.origins[origin], step + 1, self.step_days),
                 "horizon": step + 1,
                 "quantile": self.levels[level],
                 "value": self.quantiles[origin, region, step, level],
@@ -112,16 +113,13 @@ class Forecast:
         def count(number: int, noun: str) -> str:
             return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
-        steps = count(self.horizon, {1: "day", 7: "week"}.get(self.step_days, "step"))
+        steps = count(self.horizon, unit(self.step_days))
         start = f"{self.origins[0]:%Y-%m-%d}" if len(self.origins) == 1 else f"{len(self.origins)} origins"
         parts = [count(len(self.regions), "region"), f"{steps} from {start}"]
         parts.append(count(len(self.levels), "quantile"))
         if self.samples is not None:
             parts.append(count(self.samples.shape[-1], "path"))
         return f"<Forecast of {self.series} by {self.model}: {', '.join(parts)}>"
-
-    def _lead_times(self) -> pd.TimedeltaIndex:
-        return pd.to_timedelta(self.step_days * np.arange(1, self.horizon + 1), unit="D")
 
     def _check_axes(self) -> None:
         if self.step_days < 1:

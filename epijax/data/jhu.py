@@ -15,8 +15,9 @@ from epijax.data.grid import to_grid
 from epijax.data.layouts import Hints, records_across
 from epijax.data.names import find
 from epijax.data.numbers import is_number
-from epijax.data.panel import Panel, Series
+from epijax.data.panel import Panel
 from epijax.data.population import parse_population
+from epijax.data.series import Series
 from epijax.data.table import Table, as_text
 from epijax.data.vocabulary import TOTAL, key
 

@@ -9,7 +9,8 @@ from epijax.data import limits
 from epijax.data.errors import InputError
 from epijax.data.layouts import ONLY_REGION
 from epijax.data.names import listed
-from epijax.data.panel import Panel, Series
+from epijax.data.panel import Panel
+from epijax.data.series import Series
 
 
 def join(panels: Sequence[Panel]) -> Panel:

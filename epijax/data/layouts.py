@@ -15,8 +15,9 @@ from epijax.data.errors import InputError
 from epijax.data.grid import Records, to_grid
 from epijax.data.kinds import infer_kind, is_survey, named_kind
 from epijax.data.numbers import is_number, parse_numbers
-from epijax.data.panel import Panel, Series, split_stratum
+from epijax.data.panel import Panel, split_stratum
 from epijax.data.population import parse_population
+from epijax.data.series import Series
 from epijax.data.table import Table, as_text
 
 ONLY_REGION = "all"

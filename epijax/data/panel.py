@@ -4,16 +4,18 @@ import datetime as dt
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from epijax.data.counts import KINDS, Counts, Kind, to_counts
+from epijax.data.counts import Counts
 from epijax.data.errors import InputError
 from epijax.data.findings import list_findings
 from epijax.data.names import find, listed
+from epijax.data.series import Series, read_only
+from epijax.data.steps import UNITS, shift, unit
+from epijax.data.vintages import Vintages
 
 type Date = str | dt.date | np.datetime64
 
@@ -29,12 +31,6 @@ def split_stratum(name: str) -> tuple[str, str | None]:
     return (total, rest[:-1]) if bracket and rest.endswith("]") else (name, None)
 
 
-def _read_only(values: Any) -> np.ndarray:
-    array = np.array(values, dtype=float, order="C")
-    array.flags.writeable = False
-    return array
-
-
 class _Frozen[V](dict[str, V]):
     """A dict that refuses changes. Unlike a MappingProxyType it can be pickled, and so sent to a worker."""
 
@@ -47,44 +43,9 @@ class _Frozen[V](dict[str, V]):
         return type(self), (dict(self),)
 
 
-@dataclass(frozen=True, eq=False)
-class Series:
-    """One named series as it was reported: `reports[region, date]`, NaN where missing.
-
-    `earlier` holds the reports that a `since` cut left out. Differences and corrections need them.
-    """
-
-    reports: np.ndarray
-    kind: Kind = "new"
-    earlier: np.ndarray = field(default_factory=lambda: np.empty((0, 0)), repr=False)
-
-    def __post_init__(self) -> None:
-        reports = _read_only(self.reports)
-        if self.kind not in KINDS:
-            raise InputError(f"Counts cannot be {self.kind!r}. Give --counts as one of {listed(KINDS)}.")
-        if reports.ndim != 2:
-            raise InputError(f"Reports have shape {reports.shape}; expected regions x dates.")
-        if np.isinf(reports).any():
-            raise InputError("Reports hold an infinite value. Use NaN for what is missing.")
-        object.__setattr__(self, "reports", reports)
-        object.__setattr__(self, "earlier", _read_only(self.earlier if self.earlier.size else reports[:, :0]))
-
-    @cached_property
-    def counts(self) -> Counts:
-        """The reports after repair."""
-        counts = to_counts(np.hstack([self.earlier, self.reports]), self.kind).after(self.earlier.shape[1])
-        for array in (counts.values, counts.span, counts.correction):
-            array.flags.writeable = False
-        return counts
-
-    def _cut(self, rows: list[int], start: int, stop: int) -> "Series":
-        earlier = np.hstack([self.earlier[rows], self.reports[rows, :start]])
-        return Series(self.reports[rows, start:stop], self.kind, earlier)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Panel:
-    """Regions x dates x named series, on a regular grid of days or weeks.
+    """Regions x dates x named series, on a regular grid of days, weeks or months (`step_days` 1, 7 or 30).
 
     `population` is by region, NaN where unknown. `labels` gives display names to regions that are codes.
     Wherever a series may be named, the default is the first. `covariates` are raw numbers by region and
@@ -107,10 +68,11 @@ class Panel:
     covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
     strata: tuple[str, ...] = ()
     strata_population: np.ndarray = field(default_factory=lambda: np.array(np.nan))
+    covariate_vintages: Mapping[str, Vintages] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         regions = tuple(map(str, self.regions))
-        population = _read_only(np.nan if self.population is None else self.population)
+        population = read_only(np.nan if self.population is None else self.population)
         by_stratum = np.asarray(self.strata_population, float)
         if not (by_stratum.ndim and by_stratum.size):
             by_stratum = np.full((len(regions), len(self.strata)), by_stratum if by_stratum.size else np.nan)
@@ -119,11 +81,14 @@ class Panel:
             "dates": pd.DatetimeIndex(self.dates).as_unit("us"),
             "series": _Frozen(self.series),
             "step_days": int(self.step_days),
-            "population": population if population.ndim else _read_only(np.full(len(regions), population)),
+            "population": population if population.ndim else read_only(np.full(len(regions), population)),
             "labels": _Frozen({region: self.labels[region] for region in regions if region in self.labels}),
-            "covariates": _Frozen({name: _read_only(values) for name, values in self.covariates.items()}),
+            "covariates": _Frozen({name: read_only(values) for name, values in self.covariates.items()}),
             "strata": tuple(map(str, self.strata)),
-            "strata_population": _read_only(by_stratum),
+            "strata_population": read_only(by_stratum),
+            "covariate_vintages": _Frozen(
+                {name: log for name, log in self.covariate_vintages.items() if name in self.covariates}
+            ),
         }
         for name, value in settled.items():
             object.__setattr__(self, name, value)
@@ -132,7 +97,7 @@ class Panel:
         if self.strata:
             total = by_stratum.sum(axis=1)
             object.__setattr__(
-                self, "population", _read_only(np.where(np.isnan(total), self.population, total))
+                self, "population", read_only(np.where(np.isnan(total), self.population, total))
             )
 
     def _fault(self) -> str | None:
@@ -141,10 +106,11 @@ class Panel:
             return "expected at least one region, one date and one series"
         if (repeated := pd.Index(self.regions).duplicated()).any():
             return f"the region {self.regions[repeated.argmax()]!r} is given twice"
-        if self.step_days not in (1, 7):
-            return f"step_days is {self.step_days}; expected 1 or 7"
-        if self.dates.hasnans or (np.diff(self.dates) != pd.Timedelta(days=self.step_days)).any():
-            return f"expected dates that rise by {self.step_days} day(s), with NaN as the report in a gap"
+        if self.step_days not in UNITS:
+            return f"step_days is {self.step_days}; expected 1, 7 or, for months, 30"
+        grid = None if self.dates.hasnans else shift(self.dates[0].date(), range(shape[1]), self.step_days)
+        if grid is None or (self.dates.tz_localize(None).normalize() != grid).any():
+            return f"expected dates that each end the next {unit(self.step_days)}, with NaN as a gap's report"
         for name, series in self.series.items():
             if series.reports.shape != shape:
                 return f"the series {name!r} is {series.reports.shape}; expected regions x dates, {shape}"
@@ -207,8 +173,8 @@ class Panel:
         if regions is not None:
             wanted = [regions] if isinstance(regions, str | int) else regions
             rows = find(wanted, self.regions, "region", self._origin, self.labels)
-        first = self.dates[0] if since is None else _day(since, "--since")
-        last = self.dates[-1] if until is None else _day(until, "--until")
+        first = self.dates[0] if since is None else parse_day(since, "--since")
+        last = self.dates[-1] if until is None else parse_day(until, "--until")
         start, stop = self.dates.searchsorted(first), self.dates.searchsorted(last, side="right")
         if start >= stop:
             limits = (("--since", since, first), ("--until", until, last))
@@ -219,19 +185,51 @@ class Panel:
                 f"{self._origin}: no dates are left with {given}. "
                 f"The data run from {self.dates[0].date()} to {self.dates[-1].date()}."
             )
+        return self._cut(rows, int(start), int(stop))
+
+    def _cut(self, rows: list[int], start: int, stop: int) -> "Panel":
         return replace(
             self,
             regions=tuple(self.regions[row] for row in rows),
             dates=self.dates[start:stop],
-            series={name: series._cut(rows, start, stop) for name, series in self.series.items()},
+            series={name: series.cut(rows, start, stop) for name, series in self.series.items()},
             population=self.population[rows],
             covariates={name: values[rows, start:stop] for name, values in self.covariates.items()},
             strata_population=self.strata_population[rows],
+            covariate_vintages={
+                name: log.cut(rows, start, stop) for name, log in self.covariate_vintages.items()
+            },
         )
 
+    @property
+    def releases(self) -> pd.DatetimeIndex:
+        """The days on which the series were published; none without vintages."""
+        days = [each.vintages.releases for each in self.series.values() if each.vintages]
+        return pd.DatetimeIndex(np.unique(np.concatenate(days)) if days else []).as_unit("us")
+
     def as_of(self, date: Date) -> "Panel":
-        """What was known on `date`."""
-        return self.select(until=date)
+        """What was known on `date`. With vintages, the values and dates published by then."""
+        day = parse_day(date, "The date")
+        known = self.select(until=day)
+        series = {name: each.as_of(day) for name, each in known.series.items()}
+        logs = {name: log.until(day) for name, log in known.covariate_vintages.items()}
+        shape = len(known.regions), 0, len(known.dates)
+        covariates = known.covariates | {name: log.newest(*shape)[0] for name, log in logs.items()}
+        known = replace(known, series=series, covariates=covariates, covariate_vintages=logs)
+        if not len(self.releases):
+            return known
+        steps = np.concatenate([each.vintages.step for each in series.values() if each.vintages])
+        if not (steps >= 0).any():
+            raise InputError(
+                f"{self._origin}: none of these dates had been published by {day.date()}. "
+                f"The first release is of {self.releases[0].date()}."
+            )
+        return known._cut(list(range(len(self.regions))), max(int(steps.min()), 0), int(steps.max()) + 1)
+
+    def without_vintages(self) -> "Panel":
+        """Only the newest values, which are then taken as complete."""
+        series = {name: replace(each, vintages=None) for name, each in self.series.items()}
+        return replace(self, series=series, covariate_vintages={})
 
     def to_frame(self) -> pd.DataFrame:
         """Columns `region`, `date` and each series' repaired counts; NaN where missing."""
@@ -254,18 +252,21 @@ class Panel:
         arrays = {"population": self.population, "strata_population": self.strata_population}
         arrays |= {f"covariate_{at}": values for at, values in enumerate(self.covariates.values())}
         for at, series in enumerate(self.series.values()):
-            arrays |= {f"reports_{at}": series.reports, f"earlier_{at}": series.earlier}
+            arrays |= series.to_arrays(at)
+        for at, name in enumerate(self.covariates):
+            if log := self.covariate_vintages.get(name):
+                arrays |= log.to_arrays(f"covariate_vintages_{at}_")
         return meta, arrays
 
     @classmethod
     def from_arrays(cls, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Panel":
         """The inverse of `to_arrays`."""
         series = {
-            name: Series(arrays[f"reports_{at}"], kind, arrays[f"earlier_{at}"])
-            for at, (name, kind) in enumerate(meta["series"])
+            name: Series.from_arrays(arrays, at, kind) for at, (name, kind) in enumerate(meta["series"])
         }
         step = meta["step_days"]
-        dates = pd.date_range(meta["start"], periods=arrays["reports_0"].shape[1], freq=f"{step}D")
+        dates = shift(meta["start"][:10], range(arrays["reports_0"].shape[1]), step)
+        covariates = list(enumerate(meta.get("covariates", ())))
         return cls(
             meta["regions"],
             dates,
@@ -274,19 +275,24 @@ class Panel:
             arrays["population"],
             meta["labels"],
             meta["source"],
-            {name: arrays[f"covariate_{at}"] for at, name in enumerate(meta.get("covariates", ()))},
+            {name: arrays[f"covariate_{at}"] for at, name in covariates},
             meta.get("strata", ()),
             arrays.get("strata_population", np.array(np.nan)),
+            {
+                name: log
+                for at, name in covariates
+                if (log := Vintages.from_arrays(arrays, f"covariate_vintages_{at}_"))
+            },
         )
 
     def __repr__(self) -> str:
-        unit = "days" if self.step_days == 1 else "weeks"
         series = ", ".join(f"{name} ({self.series[name].kind})" for name in self.totals)
         series += f"; strata {listed(self.strata, 3)}" if self.strata else ""
         series += f"; covariates {listed(self.covariates, 3)}" if self.covariates else ""
+        series += f"; {len(self.releases):,} vintages" if len(self.releases) else ""
         return (
-            f"<Panel of {listed(map(self.label, self.regions), 3)}: {len(self.dates):,} {unit} from "
-            f"{self.dates[0].date()} to {self.dates[-1].date()}; {series}>"
+            f"<Panel of {listed(map(self.label, self.regions), 3)}: {len(self.dates):,} "
+            f"{unit(self.step_days)}s from {self.dates[0].date()} to {self.dates[-1].date()}; {series}>"
         )
 
 
@@ -297,7 +303,7 @@ def require_panel(given: object) -> None:
         )
 
 
-def _day(value: Date, option: str) -> pd.Timestamp:
+def parse_day(value: Date, option: str) -> pd.Timestamp:
     # Only the year-first spelling is taken, since 01/02/2024 could be either of two days.
     if not isinstance(value, str) or re.match(r"\s*\d{4}([-/.]\d\d?[-/.]\d\d?|\d{4})", value):
         day = pd.to_datetime(value, errors="coerce")

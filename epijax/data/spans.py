@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Int
 
-from epijax.data.panel import Series
 from epijax.data.reporting import spacing
+from epijax.data.series import Series
 
 
 def spans(series: Series, row: int, step_days: int) -> Int[np.ndarray, " step"]:

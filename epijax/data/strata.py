@@ -9,7 +9,8 @@ import pandas as pd
 from epijax.data import vocabulary
 from epijax.data.errors import InputError
 from epijax.data.names import listed
-from epijax.data.panel import Panel, Series, in_stratum, split_stratum
+from epijax.data.panel import Panel, in_stratum, split_stratum
+from epijax.data.series import Series
 from epijax.data.table import Table
 
 

@@ -11,6 +11,7 @@ from epijax.data.forecast import Forecast, quantiles_of
 from epijax.data.panel import Panel
 from epijax.data.reporting import silent_steps
 from epijax.data.spans import spans
+from epijax.data.steps import unit
 from epijax.data.vocabulary import CUMULATIVE, TOTAL
 
 
@@ -42,7 +43,7 @@ def summarise(forecast: Forecast, panel: Panel) -> pd.DataFrame:
     """
     if forecast.samples is None:
         raise InputError(f"A summary adds up sample paths, and the forecast by {forecast.model} has none.")
-    panel = panel.as_of(forecast.origins[-1])
+    panel = panel.select(until=forecast.origins[-1])
     counts = panel.counts(forecast.series)
     new = panel.series[forecast.series].kind != "current"
     window = 7 if sums_weeks(panel, forecast.series) else 1
@@ -73,7 +74,7 @@ def measure(panel: Panel, series: str) -> str:
     """What one value of the series is, in words: "cases per day"."""
     if panel.series[series].kind == "current":
         return f"{noun(series) or 'count'} on each date"
-    return f"{noun(series) or 'count'} per {'day' if panel.step_days == 1 else 'week'}"
+    return f"{noun(series) or 'count'} per {unit(panel.step_days)}"
 
 
 def noun(series: str) -> str:

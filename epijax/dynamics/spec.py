@@ -1,11 +1,10 @@
 """A model as JSON: its identity for saving and for reusing compiled code."""
 
 import dataclasses
-import hashlib
 import inspect
 from collections.abc import Mapping
 from numbers import Integral, Real
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import diffrax
@@ -14,6 +13,7 @@ import numpy as np
 import numpyro.distributions as dist
 
 from epijax.data.errors import InputError
+from epijax.data.fingerprint import fingerprint
 from epijax.dynamics import curves, flows, noise, observation, solvers, strata, walks
 
 PARTS = {
@@ -51,8 +51,7 @@ def to_spec(thing: Any) -> Any:
         return {"numpyro": kind.__name__, "arguments": to_spec(arguments)}
     if home == "diffrax" and repr(thing) == f"{kind.__name__}()":
         return {"diffrax": kind.__name__, "arguments": to_spec({})}
-    digest = hashlib.sha256(_describe(thing, set()).encode()).hexdigest()
-    return {"code": getattr(thing, "__name__", kind.__name__), "hash": digest}
+    return {"code": getattr(thing, "__name__", kind.__name__), "hash": fingerprint(thing)}
 
 
 def from_spec(spec: Any, ours: Mapping[str, Any]) -> Any:
@@ -90,40 +89,12 @@ def _constructor_arguments(thing: Any) -> dict[str, Any] | None:
     return {name: getattr(thing, name) for name in names} if all(hasattr(thing, n) for n in names) else None
 
 
-def _describe(thing: Any, seen: set[int]) -> str:
-    """Text that changes whenever the behaviour of `thing` may: code, and the values that it refers to."""
-    if isinstance(thing, ModuleType | type):
-        return thing.__name__
-    if isinstance(thing, np.ndarray | jax.Array):
-        return f"{thing.shape}{np.asarray(thing).tobytes().hex()}"
-    if isinstance(thing, Mapping):
-        return str([(key, _describe(value, seen)) for key, value in thing.items()])
-    if isinstance(thing, list | tuple):
-        return str([_describe(item, seen) for item in thing])
-    if callable(thing) and isinstance(function := inspect.unwrap(thing), FunctionType):
-        if id(function) in seen or str(function.__module__).partition(".")[0] in (
-            "jax",
-            "numpy",
-            "numpyro",
-            "scipy",
-        ):
-            return function.__qualname__
-        code, outside = function.__code__, inspect.getclosurevars(function)
-        try:
-            source = inspect.getsource(function).strip()
-        except OSError:  # Typed at a prompt.
-            source = code.co_code.hex()
-        # Two lambdas on one line share their source, but seldom their names and constants.
-        constants = [c for c in code.co_consts if isinstance(c, Real)]
-        parts = [
-            source,
-            code.co_names,
-            constants,
-            function.__defaults__,
-            outside.nonlocals,
-            sorted(outside.globals.items()),
-        ]
-        return _describe(parts, seen | {id(function)})
-    if hasattr(thing, "__dict__") and id(thing) not in seen:
-        return type(thing).__name__ + _describe(vars(thing), seen | {id(thing)})
-    return repr(thing)
+def matches(spec: Any, saved: Any, version: int) -> bool:
+    """Format 1 hashed code in another way, so there a user's function is known by its name alone."""
+
+    def unhashed(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: unhashed(value) for key, value in part.items() if key != "hash"}
+        return [unhashed(item) for item in part] if isinstance(part, list) else part
+
+    return bool(spec == saved if version > 1 else unhashed(spec) == unhashed(saved))

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epijax.data.errors import InputError
+from epijax.data.errors import InputError, require_count
 from epijax.data.panel import Panel
 from epijax.forecasters.diseases import check_immune, checked_days, periods_of
 from epijax.forecasters.exponential_fit import ExponentialFit, Growth
 from epijax.forecasters.streams import match_streams
-from epijax.inference.estimate import require_count
 from epijax.inference.fit import METHODS
 from epijax.inference.growth import FEWEST_REPORTS, Regression, Reports, regress
 from epijax.inference.interval import Gamma, Given, Shares, Stages, interval_of

@@ -11,16 +11,15 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from epijax.data import archive
-from epijax.data.errors import InputError
+from epijax.data.errors import InputError, require_count
 from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.panel import Panel
 from epijax.data.results import by_level, by_region, status_counts, status_table, warn_of_refit
+from epijax.data.seeds import region_rng
+from epijax.data.steps import MOST_DAYS_AHEAD
 from epijax.dynamics.noise import NegativeBinomial
 from epijax.dynamics.system import UNLIMITED
-from epijax.inference.estimate import require_count
-from epijax.inference.fit import MOST_DAYS_AHEAD
 from epijax.inference.growth import Regression, Reports
-from epijax.inference.regions import region_rng
 
 if TYPE_CHECKING:
     import xarray

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from epijax.data.errors import InputError
-from epijax.data.panel import Panel, Series
+from epijax.data.errors import InputError, require_count
+from epijax.data.panel import Panel
+from epijax.data.series import Series
 from epijax.dynamics.system import ONSET
 from epijax.inference.checks import prior_projection
-from epijax.inference.estimate import columns, require_count
+from epijax.inference.estimate import columns
 from epijax.inference.model import CompartmentalModel
 from epijax.inference.observed import Observed
 

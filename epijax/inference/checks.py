@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from epijax.data.errors import InputError
+from epijax.data.errors import InputError, require_count
 from epijax.data.panel import Panel
+from epijax.data.seeds import region_rng
 from epijax.dynamics.system import System
 from epijax.inference.density import WEEKDAY_SD
-from epijax.inference.estimate import name_draws, require_count
+from epijax.inference.estimate import name_draws
 from epijax.inference.geometry import blank, prior_rows
 from epijax.inference.mode import Search
 from epijax.inference.observed import Observed
 from epijax.inference.posterior import posterior_of
 from epijax.inference.projection import Projection
-from epijax.inference.regions import region_rng
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

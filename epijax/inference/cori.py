@@ -8,7 +8,8 @@ from jaxtyping import Bool, Float
 from scipy.special import gammaincinv
 
 from epijax.data.errors import InputError
-from epijax.data.panel import Panel, Series, require_panel
+from epijax.data.panel import Panel, require_panel
+from epijax.data.series import Series
 from epijax.data.spans import spans
 from epijax.inference.interval import Given, interval_of
 

@@ -9,12 +9,12 @@ import numpy as np
 import scipy.linalg
 from numpyro.distributions import biject_to
 
-from epijax.data.errors import InputError
+from epijax.data.errors import InputError, require_count
 from epijax.dynamics.precision import precise
 from epijax.dynamics.values import unknown_name
 from epijax.inference import geometry as coordinates
 from epijax.inference.compiled import Compiled
-from epijax.inference.estimate import Estimate, Work, name_draws, require_count
+from epijax.inference.estimate import Estimate, Work, name_draws
 from epijax.inference.mode import FitFailure, prior_starts
 from epijax.inference.observed import Data
 from epijax.inference.posterior import Posterior

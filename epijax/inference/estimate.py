@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from jaxtyping import Float
 
-from epijax.data.errors import InputError
 from epijax.dynamics.reproduction import reproduction_number
 from epijax.dynamics.system import System
 from epijax.inference.geometry import Geometry
@@ -54,11 +53,6 @@ class Method(Protocol):
 
     def run(self, work: Work) -> tuple[Estimate, Float[np.ndarray, "draw size"]]:
         """The estimate, and its draws as vectors."""
-
-
-def require_count(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise InputError(f"{name} is {value!r}; give a whole number from {least} to {most:,}.")
 
 
 def name_draws(

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from epijax.data.errors import InputError
-from epijax.inference.estimate import WEEKDAYS, require_count
+from epijax.data.errors import InputError, require_count
+from epijax.inference.estimate import WEEKDAYS
 
 if TYPE_CHECKING:
     import xarray

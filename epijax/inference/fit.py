@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from epijax.data.errors import InputError
+from epijax.data.errors import InputError, require_count
 from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.panel import Panel
 from epijax.data.results import by_level, by_region, status_counts, status_table, warn_of_refit
+from epijax.data.seeds import region_rng
+from epijax.data.steps import MOST_DAYS_AHEAD
 from epijax.dynamics.clock import iso_date
 from epijax.dynamics.flows import Flow
 from epijax.dynamics.system import System
@@ -20,13 +22,13 @@ from epijax.dynamics.values import unknown_name
 from epijax.inference import assumptions, export, storage
 from epijax.inference.checks import Check
 from epijax.inference.descent import MAP
-from epijax.inference.estimate import Estimate, Method, columns, require_count
+from epijax.inference.estimate import Estimate, Method, columns
 from epijax.inference.laplace import Laplace
 from epijax.inference.nuts import NUTS
 from epijax.inference.observed import Observed
 from epijax.inference.posterior import posterior_of
 from epijax.inference.projection import Projection
-from epijax.inference.regions import fit_regions, region_rng, threads
+from epijax.inference.regions import fit_regions, threads
 from epijax.inference.scenario import Runner, Scenario, changed_model
 
 if TYPE_CHECKING:
@@ -35,7 +37,6 @@ if TYPE_CHECKING:
     from epijax.inference.identifiability import Identifiability
 
 METHODS: dict[str, Any] = {"nuts": NUTS, "laplace": Laplace, "map": MAP}
-MOST_DAYS_AHEAD = 3_660
 _PATHS = 2000
 _CURVES = 1000
 

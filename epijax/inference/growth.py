@@ -8,8 +8,8 @@ from jaxtyping import Float, Int
 from scipy.optimize import minimize_scalar
 from scipy.special import betaln
 
-from epijax.data.panel import Series
 from epijax.data.reporting import schedule, silent_steps
+from epijax.data.series import Series
 from epijax.data.spans import spans
 
 FEWEST_REPORTS = 4

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epijax.inference.estimate import Estimate, Work, name_draws, require_count
+from epijax.data.errors import require_count
+from epijax.inference.estimate import Estimate, Work, name_draws
 from epijax.inference.geometry import Geometry, blank
 from epijax.inference.mode import FitFailure, Search, prior_starts
 from epijax.inference.observed import Data

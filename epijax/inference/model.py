@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from epijax.data.errors import InputError
+from epijax.data.errors import InputError, require_count
 from epijax.data.panel import Panel
 from epijax.dynamics.system import System
-from epijax.inference.estimate import require_count
 from epijax.inference.fit import METHODS, CompartmentalFit
 from epijax.inference.observed import Observed
 from epijax.inference.regions import Progress, fit_regions

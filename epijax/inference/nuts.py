@@ -8,10 +8,11 @@ import jax
 import numpy as np
 from numpyro.infer.hmc_util import IntegratorState
 
+from epijax.data.errors import require_count
 from epijax.inference.chain import Care, Chain, run_chain
 from epijax.inference.compiled import Compiled
 from epijax.inference.diagnostics import diagnose
-from epijax.inference.estimate import Estimate, Work, columns, name_draws, require_count
+from epijax.inference.estimate import Estimate, Work, columns, name_draws
 from epijax.inference.geometry import Geometry, blank
 from epijax.inference.mode import FitFailure, Search, prior_starts
 from epijax.inference.observed import Data

@@ -1,6 +1,5 @@
 """Fit each region of a panel, on all cores, so that one's failure costs no other its result."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -13,6 +12,7 @@ from threading import Lock
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from epijax.data.seeds import region_rng
 from epijax.dynamics.solvers import Unsolvable
 from epijax.inference import plausibility
 from epijax.inference.estimate import Estimate, Method, Work
@@ -24,12 +24,6 @@ type Progress = Callable[[float, int], None]
 """Called from any thread with the regions done, in part or whole, and their total."""
 
 _CHECKED_DRAWS = 32
-
-
-def region_rng(seed: int, region: str, purpose: str) -> np.random.Generator:
-    """Random numbers that do not depend on which other regions there are."""
-    digest = hashlib.sha256(f"{purpose}:{region}".encode()).digest()
-    return np.random.default_rng([seed, int.from_bytes(digest[:8])])
 
 
 @cache

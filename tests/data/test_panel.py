@@ -9,7 +9,8 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from epijax.data.errors import InputError
-from epijax.data.panel import Panel, Series
+from epijax.data.panel import Panel
+from epijax.data.series import Series
 
 
 def daily(*rows, kind="new", **fields):
@@ -37,8 +38,8 @@ def test_cannot_be_changed(panel):
     [
         ({"regions": ("a", "a")}, "'a' is given twice"),
         ({"regions": ("a",)}, "expected regions x dates"),
-        ({"step_days": 7}, "rise by 7"),
-        ({"step_days": 3}, "expected 1 or 7"),
+        ({"step_days": 7}, "end the next week"),
+        ({"step_days": 3}, "expected 1, 7 or"),
         ({"population": [1, -5]}, "population of '02' is -5"),
         ({"population": [1]}, "one number for each region"),
         ({"series": {}}, "at least one"),

@@ -6,7 +6,8 @@ import pytest
 
 from epijax.data.errors import InputError
 from epijax.data.forecast import Forecast
-from epijax.data.panel import Panel, Series
+from epijax.data.panel import Panel
+from epijax.data.series import Series
 from epijax.data.summary import summarise
 
 # From Monday: a catch-up day and a silent weekend, 700 in all.

@@ -7,7 +7,8 @@ from matplotlib.dates import date2num
 
 from epijax.data.errors import InputError
 from epijax.data.forecast import Forecast
-from epijax.data.panel import Panel, Series
+from epijax.data.panel import Panel
+from epijax.data.series import Series
 from epijax.plots.canvas import to_svg
 from epijax.plots.figures import rt_figure
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from epijax.data.forecast import LEVELS, Forecast
-from epijax.data.panel import Panel, Series
+from epijax.data.panel import Panel
+from epijax.data.series import Series
 from epijax.report.results import Results
 
 

@@ -4,7 +4,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from epijax.data.panel import Panel, Series
+from epijax.data.panel import Panel
+from epijax.data.series import Series
 from epijax.report import gallery
 from epijax.report.page import render
 

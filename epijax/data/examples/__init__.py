@@ -8,7 +8,8 @@ import pandas as pd
 
 from epijax.data.counts import Kind
 from epijax.data.names import find
-from epijax.data.panel import Panel, Series
+from epijax.data.panel import Panel
+from epijax.data.series import Series
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from epijax.data.seeds import region_rng
 from epijax.inference.estimate import name_draws
 from epijax.inference.identifiability import modes, valleys
 from epijax.inference.identifiability.curves import curve_verdicts
@@ -17,7 +18,7 @@ from epijax.inference.identifiability.outlook import Outlook
 from epijax.inference.identifiability.parameters import Parameters, Quantity, spread
 from epijax.inference.identifiability.profiles import NARROW, QUICK, Pace, Profile, noise_profile, profile
 from epijax.inference.mode import FitFailure, Search, prior_starts
-from epijax.inference.regions import one_blas_thread, region_rng
+from epijax.inference.regions import one_blas_thread
 
 if TYPE_CHECKING:
     from epijax.inference.fit import CompartmentalFit

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from epijax.data.errors import InputError
-from epijax.inference.estimate import require_count
+from epijax.data.errors import InputError, require_count
 from epijax.inference.identifiability.landscape import Landscape, Spot
 from epijax.inference.identifiability.outlook import DAYS_AHEAD, Outlook
 from epijax.inference.identifiability.parameters import Quantity

@@ -1,0 +1,11 @@
+"""Random numbers for one region and one purpose."""
+
+import hashlib
+
+import numpy as np
+
+
+def region_rng(seed: int, region: str, purpose: str) -> np.random.Generator:
+    """Random numbers that do not depend on which other regions there are."""
+    digest = hashlib.sha256(f"{purpose}:{region}".encode()).digest()
+    return np.random.default_rng([seed, int.from_bytes(digest[:8])])

@@ -1,0 +1,1 @@
+"""Scores and backtests of anything that meets the protocol."""

@@ -1,0 +1,191 @@
+"""Forecast from past origins, each with only what was known then."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, as_completed
+from dataclasses import dataclass, replace
+from itertools import batched, pairwise
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from epijax.data.errors import InputError
+from epijax.data.fingerprint import fingerprint
+from epijax.data.forecast import Forecast
+from epijax.data.forecasts import STATUS, Forecasts, stack
+from epijax.data.panel import Panel
+from epijax.data.protocols import Model
+from epijax.data.results import status_table
+from epijax.data.shapes import shared_shapes
+from epijax.evaluation.fitting import fit_model
+from epijax.evaluation.origins import Past
+from epijax.evaluation.store import Outcome, Store, software
+
+PATHS = 200
+"""How many sample paths are kept from each origin. The quantiles are those of all."""
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A model, and the options for its `fit`."""
+
+    model: Model
+    options: Mapping[str, Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plain pickle cannot send a lambda, or a class from a notebook, to another process.
+        return _unpacked, (cloudpickle.dumps((self.model, dict(self.options))),)
+
+
+def _unpacked(packed: bytes) -> Entrant:
+    return Entrant(*cloudpickle.loads(packed))
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One fit, and the forecasts that are made from it."""
+
+    name: str
+    entrant: Entrant
+    past: Past
+    fitted_on: pd.Timestamp
+    days: Sequence[pd.Timestamp]
+    horizon: int
+    seed: int
+
+
+def run(
+    entrants: Mapping[str, Entrant],
+    past: Past,
+    days: Sequence[pd.Timestamp],
+    *,
+    horizon: int,
+    seed: int = 0,
+    refit: int = 1,
+    store: Store | None = None,
+    executor: Executor | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Forecasts:
+    """Each entrant's forecasts on `days`, fitted afresh on every `refit`th. See `epijax.backtest`."""
+    origins, data = {}, {}
+    for day in days:
+        panel, history = past.on(day)
+        origins[day] = panel.dates[-1]
+        # The name of the file is no part of the data.
+        data[day] = store and fingerprint([replace(each, source="") for each in (panel, *history)])
+    _refuse_same_origin(origins)
+
+    done: dict[tuple[str, pd.Timestamp], Outcome] = {}
+    keys, jobs = {}, []
+    for name, entrant in entrants.items():
+        identity = store and fingerprint([software(), entrant, horizon, seed])
+        for block in batched(days, refit):
+            for day in block:
+                keys[name, day] = fingerprint([identity, data[block[0]], data[day]])
+                if store and (kept := store.get(keys[name, day])):
+                    done[name, day] = kept
+            if missing := [day for day in block if (name, day) not in done]:
+                jobs.append(_Job(name, entrant, past, block[0], missing, horizon, seed))
+
+    report = progress or (lambda done, total: None)
+    report(len(done), len(keys))
+    for name, day, outcome in _finished(jobs, executor):
+        done[name, day] = outcome
+        if store:
+            store.put(keys[name, day], outcome)
+        report(len(done), len(keys))
+
+    status = [done[key].status.assign(model=key[0], origin=origins[key[1]]) for key in keys]
+    forecasts = [_stacked(name, [done[name, day] for day in days]) for name in entrants]
+    return Forecasts(forecasts, pd.concat(status, ignore_index=True)[STATUS])
+
+
+def _refuse_same_origin(origins: Mapping[pd.Timestamp, pd.Timestamp]) -> None:
+    for one, other in pairwise(origins):
+        if origins[one] == origins[other]:
+            raise InputError(
+                f"On {one.date()} and on {other.date()} the data ended on {origins[one].date()}, "
+                "so both are the same origin. Drop one."
+            )
+
+
+def _finished(jobs: list[_Job], executor: Executor | None) -> Iterator[tuple[str, pd.Timestamp, Outcome]]:
+    if executor is None:
+        for job in jobs:
+            yield from _outcomes(job)
+        return
+    futures, failure = [executor.submit(_all_outcomes, job) for job in jobs], None
+    try:
+        for future in as_completed(futures):
+            if not future.cancelled() and future.exception() is None:
+                yield from future.result()
+            elif failure is None:
+                # What is already running may finish, and so be kept.
+                failure = future
+                for each in futures:
+                    each.cancel()
+        if failure is not None:
+            failure.result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _all_outcomes(job: _Job) -> list[tuple[str, pd.Timestamp, Outcome]]:
+    return list(_outcomes(job))
+
+
+def _outcomes(job: _Job) -> Iterator[tuple[str, pd.Timestamp, Outcome]]:
+    entrant, fitted = job.entrant, None
+    for day in job.days:
+        try:
+            with shared_shapes():
+                if fitted is None:
+                    panel, history = job.past.on(job.fitted_on)
+                    settings = {"seed": job.seed, "horizon": job.horizon, "history": history}
+                    fitted = fit_model(entrant.model, panel, **settings, **entrant.options)
+                if day == job.fitted_on:
+                    forecast = fitted.forecast(job.horizon)
+                else:
+                    forecast = fitted.forecast(job.horizon, panel := job.past.on(day)[0])
+        except InputError as error:
+            regions = job.past.panel.regions
+            status = status_table(regions, [False] * len(regions), [str(error)] * len(regions))
+            yield job.name, day, Outcome(None, status, str(error))
+        else:
+            yield job.name, day, _checked(job, forecast, fitted.status, panel)
+
+
+def _checked(job: _Job, forecast: Forecast, status: pd.DataFrame, panel: Panel) -> Outcome:
+    """With a row for every region of the panel, and a status that agrees with what was forecast."""
+    wanted = ([panel.dates[-1]], job.horizon, panel.step_days)
+    if not isinstance(forecast, Forecast) or wanted != (
+        list(forecast.origins),
+        forecast.horizon,
+        forecast.step_days,
+    ):
+        raise InputError(
+            f"The model {job.name} gave {forecast!r:.200}; expected a Forecast {job.horizon} steps "
+            f"from {panel.dates[-1].date()}, the last date of the data that it was given."
+        )
+    rows = pd.Index(forecast.regions).get_indexer(panel.regions)
+
+    def placed(values: np.ndarray) -> np.ndarray:
+        return np.where((rows < 0)[:, None, None], np.nan, values[:, rows])
+
+    paths = forecast.samples
+    if paths is not None:
+        paths = placed(paths[..., :: max(paths.shape[-1] // PATHS, 1)][..., :PATHS])
+    forecast = replace(forecast, regions=panel.regions, quantiles=placed(forecast.quantiles), samples=paths)
+    told = status.set_index("region").reindex(panel.regions)
+    made = ~np.isnan(forecast.quantiles[0, :, 0, 0])
+    reasons = told["reason"].fillna("").where(made != (told["status"] == "failed"), "")
+    reasons = reasons.where(made | (reasons != ""), "the model gave no forecast")
+    return Outcome(forecast, status_table(panel.regions, made, reasons.tolist()))
+
+
+def _stacked(name: str, outcomes: list[Outcome]) -> Forecast:
+    if parts := [outcome.forecast for outcome in outcomes if outcome.forecast]:
+        return stack(parts, name)
+    raise InputError(f"The model {name} could not be fitted at any origin. {outcomes[-1].refusal}")
