@@ -1,0 +1,33 @@
+"""`--history`: related series for a model to learn from."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from epijax.cli.data_options import Reading
+from epijax.data.errors import InputError
+
+if TYPE_CHECKING:
+    from epijax.data.panel import Panel
+
+History = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--history",
+        metavar="FILE",
+        help="Related series to learn from, such as past seasons. Repeatable.",
+        rich_help_panel="Model",
+    ),
+]
+
+
+def read_history(files: list[str] | None, reading: Reading) -> list["Panel"]:
+    """Each file whole. Of the reading options, only those on how dates and numbers are spelt apply."""
+    spelling = Reading(dayfirst=reading.dayfirst, decimal=reading.decimal, encoding=reading.encoding)
+    try:
+        return [spelling.read([file]) for file in files or ()]
+    except InputError as error:
+        raise InputError(
+            f"--history {error} Options that choose columns, rows or the kind of count apply to DATA only: "
+            "save a --history file with just its dates, its regions and a column such as new_cases."
+        ) from error
