@@ -8,6 +8,8 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import epijax as ej
+from epijax.data.series import Series
+from epijax.data.vintages import Vintages
 
 
 @pytest.fixture
@@ -78,5 +80,25 @@ def panel_of():
             for name, y in regions.items()
         ]
         return ej.read(pd.concat(frames), counts="new", population=population)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def reported_late():
+    """Makes a Panel with a release after every step, in which `shares[region, age]` of the cases are in."""
+
+    def make(final, shares, step_days=7, wobble=0.0, seed=0):
+        rng, (regions, steps) = np.random.default_rng(seed), final.shape
+        dates = pd.date_range("2023-01-07", periods=steps, freq=f"{step_days}D")
+        shares = np.broadcast_to(shares, (regions, np.shape(shares)[-1]))[:, None]
+        shares = np.minimum(shares * np.exp(wobble * rng.normal(size=(regions, steps, 1))), 1)
+        arriving = rng.multinomial(final, np.diff(shares, prepend=0, append=1))
+        row, step, age = np.indices(arriving.shape).reshape(3, -1)
+        out = step + age < steps
+        published = dates[(step + age)[out]] + pd.Timedelta(days=4 * (step_days == 7))
+        log = Vintages.of(published, row[out], step[out], arriving.cumsum(axis=-1).ravel()[out])
+        series = {"cases": Series.published(log, "new", final.shape)}
+        return ej.Panel([f"R{i}" for i in range(regions)], dates, series, step_days)
 
     return make

@@ -84,11 +84,12 @@ def _completed(series: Series, known: Completeness, period: int) -> Series:
         scaled, trend = reported[:, at] / share, _trend(counts, at, period)
         level = np.maximum(np.fmax(trend, scaled), 1)
         variance = known.variance[:, age] + whole * abs(1 - share) / (share * level)
-        pull = np.where(np.isfinite(trend), variance / (variance + surprise + whole / level), 0.0)
-        expected = scaled + pull * (np.nan_to_num(trend) - scaled)
-        counts[:, at] = np.where(share < 1, reported[:, at] + (1 - share) * expected, scaled)
+        of_trend = surprise + whole / level
+        # The trend has a say only in the part that is missing, so a count is never lowered on its word.
+        pull = np.isfinite(trend) * np.maximum(1 - share, 0) * variance / (variance + of_trend)
+        counts[:, at] = scaled + pull * (np.nan_to_num(trend) - scaled)
         counts[share < LEAST_SHARE, at] = np.nan
-        doubt[:, at] = np.sqrt(variance * (1 - pull))
+        doubt[:, at] = np.sqrt((1 - pull) ** 2 * variance + pull**2 * of_trend)
     added = np.round(counts - reported) if whole else counts - reported
     dropped = np.isnan(counts) & np.isfinite(reported)
     added = np.nan_to_num(added).cumsum(axis=1) if series.kind == "cumulative" else np.nan_to_num(added)

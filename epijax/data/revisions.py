@@ -35,7 +35,9 @@ def learn(series: Series, step_days: int) -> Completeness:
     share, variance = _one_step(seen[1:, :, :ages], seen[:-1, :, gap:])
     for age in range(ages - gap - 1, -1, -1):
         share[:, age] *= share[:, age + gap]
-        variance[:, age] += variance[:, age + gap]
+        # A step that is slow to be reported at one age tends to be slow at the next: a correlation of a half.
+        own, later = variance[:, age], variance[:, age + gap]
+        variance[:, age] = own + later + np.sqrt(own * later)
     return Completeness(share, variance)
 
 

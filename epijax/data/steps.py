@@ -44,3 +44,8 @@ def steps_between(earlier: Any, later: Any, step_days: int) -> np.ndarray:
         first, last = ((day + _ONE_DAY).astype("datetime64[M]") for day in (first, last))
         return (last - first).astype(np.int64)
     return (last - first).astype(np.int64) // step_days
+
+
+def lengths(dates: Any, step_days: int) -> np.ndarray:
+    """The days in the step that ends on each of `dates`."""
+    return np.asarray((pd.DatetimeIndex(dates) - shift(dates, -1, step_days)).days)

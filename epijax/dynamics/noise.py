@@ -137,3 +137,12 @@ class Outlier:
 
 
 type Noise = Poisson | NegativeBinomial | Gaussian | Binomial
+
+
+def with_doubt(noise: Noise, mean: Any, spread: Any, doubt: Any) -> tuple[Noise, Any]:
+    """The noise, and its parameter, of a report that may itself be off by the share `doubt`."""
+    if isinstance(noise, Gaussian):
+        return noise, jnp.sqrt(spread**2 + (doubt * mean) ** 2)
+    if isinstance(noise, Binomial):
+        return noise, spread
+    return NegativeBinomial(noise.parameter), spread + doubt**2

@@ -132,15 +132,6 @@ class Observation:
         first = before[:1] if self.accumulates else daily[:1]
         return jnp.convolve(jnp.concatenate([before[1:], first, daily[1:]]), shares, mode="valid")
 
-    def log_prob(self, count: Any, mean: Any, spread: Any, share: Any) -> tuple[Array, Any]:
-        """Each report's log likelihood, and the chance that it is no outlier, if a `share` are."""
-        usual = self.noise.log_prob(count, mean, spread)
-        if not self.robust:
-            return usual, jnp.ones_like(usual)
-        usual += jnp.log1p(-share)
-        either = jnp.logaddexp(usual, jnp.log(share + 1e-300) + Outlier.log_prob(count, mean))
-        return either, jnp.exp(usual - either)
-
     def sample(
         self, rng: np.random.Generator, mean: np.ndarray, spread: np.ndarray, outliers: np.ndarray
     ) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from epijax.data.steps import MONTH
 from epijax.forecasters.exponential import Exponential
 from epijax.forecasters.exponential_fit import ExponentialFit
 from epijax.forecasters.named import PRESETS
@@ -17,6 +18,8 @@ def cori_for(fit: CompartmentalFit | ExponentialFit) -> pd.DataFrame | None:
     """None unless the counts are new ones, and the model fixes a generation interval of over a day."""
     interval, imported = _interval(fit.model), None
     if interval is None or 0 < interval[0] <= 1 or fit.panel.series[fit.series].kind == "current":
+        return None
+    if fit.panel.step_days == MONTH:
         return None
     if isinstance(fit, CompartmentalFit) and "imported" in fit.model.parameters:
         imported = getattr(fit.model.parameters["imported"], "column", None)

@@ -87,7 +87,7 @@ class Exponential:
         series = match_streams(["cases"], panel)["cases"]
         estimates = []
         for row in range(len(panel.regions)):
-            estimates.append(_growth(Reports.of(panel.series[series], row, panel.step_days)))
+            estimates.append(_growth(Reports.of(panel, series, row)))
             if progress:
                 progress(row + 1, len(panel.regions))
         return ExponentialFit(self, panel, series, int(seed), estimates)

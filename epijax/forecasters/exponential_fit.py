@@ -19,7 +19,7 @@ from epijax.data.seeds import region_rng
 from epijax.data.steps import MOST_DAYS_AHEAD
 from epijax.dynamics.noise import NegativeBinomial
 from epijax.dynamics.system import UNLIMITED
-from epijax.inference.growth import Regression, Reports
+from epijax.inference.growth import Regression, Reports, steps_from
 
 if TYPE_CHECKING:
     import xarray
@@ -106,12 +106,12 @@ class ExponentialFit:
             warn_of_refit(refit.status)
             return refit.forecast(horizon)
         require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // self.panel.step_days)
-        days = self.panel.step_days * np.arange(1.0, horizon + 1)[:, None]
+        days, size = steps_from(self.panel, self.panel.series[self.series], np.arange(1, horizon + 1))
         samples = np.full((len(self.estimates), horizon, _DRAWS), np.nan)
         for row, line in self._lines():
             rng = self._rng(row, "project")
             (level, rate), dispersion = line.draws(rng, _DRAWS)
-            mean = self._capped(row, level + rate * days)
+            mean = self._capped(row, level + rate * days[:, None] + np.log(size)[:, None])
             samples[row] = NegativeBinomial(line.dispersion).sample(rng, mean, dispersion)
         return Forecast.from_samples(
             samples,
@@ -190,7 +190,7 @@ class ExponentialFit:
 
     def _r_squared(self, row: int, line: Regression) -> tuple[Any, ...]:
         """The share of the counts' variance that the curve explains; its spread by resampling the reports."""
-        reports = Reports.of(self.panel.series[self.series], row, self.panel.step_days)
+        reports = Reports.of(self.panel, self.series, row)
         errors = reports.counts - line.expected(reports)
         picks = self._rng(row, "resample").integers(len(errors), size=(_DRAWS // 4, len(errors)))
         picks = picks[np.ptp(reports.counts[picks], axis=1) > 0]

@@ -34,6 +34,10 @@ def describe(observed: Observed) -> list[str]:
     for name, observation in zip(observed.series, model.observe.values(), strict=True):
         whole = name.removesuffix(f"[{observation.stratum}]")
         found += _reporting(model, whole, observation, daily=observed.panel.step_days == 1)
+        if (series := observed.panel.series[name]).doubt is not None:
+            found.append(f"The newest reports of “{whole}” were corrected for those still to come.")
+        if series.count_intervals is not None:
+            found.append(f"A suppressed count of “{whole}” may be any number in its range.")
     late = {
         observed.panel.label(region.name): observed.panel.dates[region.skipped].date()
         for region in map(observed.region, range(len(observed.panel.regions)))

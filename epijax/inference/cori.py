@@ -8,9 +8,11 @@ from jaxtyping import Bool, Float
 from scipy.special import gammaincinv
 
 from epijax.data.errors import InputError
+from epijax.data.late import nowcast
 from epijax.data.panel import Panel, require_panel
 from epijax.data.series import Series
-from epijax.data.spans import spans
+from epijax.data.spans import cells
+from epijax.data.steps import MONTH
 from epijax.inference.interval import Given, interval_of
 
 _LEVELS = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
@@ -40,6 +42,7 @@ def cori(
     """
     shares = interval_of(serial_interval, "serial interval").by_day()
     _check(panel, window, prior_mean, prior_sd)
+    panel = nowcast(panel)
     if imported is not None and imported not in panel.covariates:
         imported = panel.series_name(imported)
     name = panel.series_name(series or next((each for each in panel.series if each != imported), None))
@@ -82,6 +85,8 @@ def cori(
 
 def _check(panel: Panel, window: int, prior_mean: float, prior_sd: float) -> None:
     require_panel(panel)
+    if panel.step_days == MONTH:
+        raise InputError("Rt by Cori needs daily or weekly counts; a month holds too many generations.")
     if not isinstance(window, Integral) or not 1 <= window <= 366 or window % panel.step_days:
         expected = "days from 1 to 366" if panel.step_days == 1 else "weeks, in days: 7, 14, ..."
         raise InputError(f"The window is {window!r}; give a whole number of {expected}.")
@@ -96,9 +101,9 @@ def _by_day(
 
     A report that covers several days is shared out at the growth rate since the report before it.
     """
-    span = spans(series, row, step)
+    values, span, *_ = cells(series, row, step)
     at = np.flatnonzero(span)
-    counts, lengths, ends = series.counts.values[row, at], step * span[at], step * (at + 1) - 1
+    counts, lengths, ends = values[at], step * span[at], step * (at + 1) - 1
     growth = np.zeros(len(at))
     if len(at) > 1:
         growth[1:] = np.diff(np.log((counts + 0.5) / lengths)) / np.diff(ends - lengths / 2)

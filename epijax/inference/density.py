@@ -1,5 +1,6 @@
 """A model's posterior density over one unconstrained vector."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -10,11 +11,14 @@ from numpyro.distributions import biject_to
 from scipy.linalg import helmert
 
 from epijax.dynamics.clock import Grid
+from epijax.dynamics.noise import Outlier, with_doubt
+from epijax.dynamics.observation import Observation
 from epijax.dynamics.priors import constrain
 from epijax.dynamics.solvers import Solver
 from epijax.dynamics.system import System
 from epijax.dynamics.values import Point, Values
-from epijax.inference.observed import Data, Timeline
+from epijax.inference.observed import Data, Reports
+from epijax.inference.timeline import Timeline
 
 WEEKDAY_SD = 0.4
 """The prior standard deviation of a weekday's log weight."""
@@ -108,19 +112,13 @@ class Density:
             [],
         )
         for (name, observation), reports in zip(self.model.observe.items(), data.reports, strict=True):
-            mean = self.timeline.by_report(expected[name], observation.accumulates)
+            mean = self.timeline.by_report(expected[name], observation.accumulates, data.edges)
             if (whole := self.model.whole_series(name)) in self.weekdays:
                 mean *= reports.weekday @ point[f"{whole}_weekday"]
             mean = jax.ops.segment_sum(mean, reports.reported_on, len(mean))
             mean = jnp.maximum(mean, 0.0) + SMALLEST_MEAN
-            spread = self.timeline.by_report(daily[observation.noise.parameter], False)
-            log_likelihood, trust = observation.log_prob(
-                reports.counts, mean, spread, values[observation.outliers]
-            )
-            variance = observation.noise.variance(mean, spread)
-            found.append(
-                Fitting(mean, variance, jnp.where(reports.used, log_likelihood, 0.0), reports.used * trust)
-            )
+            spread = self.timeline.by_report(daily[observation.noise.parameter], False, data.edges)
+            found.append(_fitting(observation, reports, mean, spread, values[observation.outliers]))
         return tuple(found)
 
     def evaluate(self, vector: Vector, data: Data) -> Evaluated:
@@ -137,3 +135,26 @@ class Density:
         return jnp.array(
             walks + [1 / n.variance(typical[i], values[n.parameter]) for i, n in enumerate(noises)]
         )
+
+
+def _fitting(observation: Observation, reports: Reports, mean: Any, spread: Any, outliers: Any) -> Fitting:
+    noise, terms = observation.noise, reports.terms
+    if reports.doubt is not None:
+        noise, spread = with_doubt(noise, mean, spread, reports.doubt)
+
+    def chance(log_prob: Callable[[Any], Array]) -> Array:
+        return log_prob(reports.counts) if terms is None else terms.log_chance(log_prob(terms.counts.T).T)
+
+    log_likelihood = chance(lambda count: noise.log_prob(count, mean, spread))
+    trust = jnp.ones_like(mean)
+    if observation.robust:
+        usual = log_likelihood + jnp.log1p(-outliers)
+        wild = jnp.log(outliers + 1e-300) + chance(lambda count: Outlier.log_prob(count, mean))
+        log_likelihood = jnp.logaddexp(usual, wild)
+        trust = jnp.exp(usual - log_likelihood)
+    variance = noise.variance(mean, spread)
+    if terms is not None:
+        # The number that stands in for a suppressed count is itself off.
+        width = jnp.where(terms.open, 0.0, terms.high - terms.low)
+        variance += width**2 / 12 + (jnp.clip(mean, terms.low, terms.high) - reports.counts) ** 2
+    return Fitting(mean, variance, jnp.where(reports.used, log_likelihood, 0.0), reports.used * trust)

@@ -1,7 +1,7 @@
 """A fitted compartmental model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,9 +11,11 @@ import pandas as pd
 
 from epijax.data.errors import InputError, require_count
 from epijax.data.forecast import LEVELS, Forecast
+from epijax.data.late import nowcast
 from epijax.data.panel import Panel
 from epijax.data.results import by_level, by_region, status_counts, status_table, warn_of_refit
 from epijax.data.seeds import region_rng
+from epijax.data.shapes import padded
 from epijax.data.steps import MOST_DAYS_AHEAD
 from epijax.dynamics.clock import iso_date
 from epijax.dynamics.flows import Flow
@@ -28,7 +30,7 @@ from epijax.inference.nuts import NUTS
 from epijax.inference.observed import Observed
 from epijax.inference.posterior import posterior_of
 from epijax.inference.projection import Projection
-from epijax.inference.regions import fit_regions, threads
+from epijax.inference.regions import Progress, fit_regions, threads
 from epijax.inference.scenario import Runner, Scenario, changed_model
 
 if TYPE_CHECKING:
@@ -50,10 +52,21 @@ class CompartmentalFit:
     settings: Method
     seed: int
     estimates: Sequence[Estimate]
+    count: int | None = None
+    """How many reports the timeline was padded to."""
+
+    @classmethod
+    def of(
+        cls, model: System, panel: Panel, settings: Method, seed: int, progress: Progress | None = None
+    ) -> "CompartmentalFit":
+        panel = nowcast(panel)
+        count = padded(len(panel.dates), panel.step_days)
+        estimates = fit_regions(Observed(model, panel, count), settings, seed, progress)
+        return cls(model, panel, settings, seed, estimates, count)
 
     @cached_property
     def observed(self) -> Observed:
-        return Observed(self.model, self.panel)
+        return Observed(self.model, self.panel, self.count)
 
     @property
     def name(self) -> str:
@@ -124,8 +137,7 @@ class CompartmentalFit:
         """Reports 1 to `horizon` steps after the last date. Newer data in `panel` are fitted first."""
         require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // self.panel.step_days)
         if panel is not None:
-            estimates = fit_regions(Observed(self.model, panel), self.settings, self.seed, None)
-            refit = replace(self, panel=panel, estimates=estimates)
+            refit = self.of(self.model, panel, self.settings, self.seed)
             warn_of_refit(refit.status)
             return refit.forecast(horizon, series=series)
         stream = self.stream(series)

@@ -8,8 +8,7 @@ from epijax.data.errors import InputError, require_count
 from epijax.data.panel import Panel
 from epijax.dynamics.system import System
 from epijax.inference.fit import METHODS, CompartmentalFit
-from epijax.inference.observed import Observed
-from epijax.inference.regions import Progress, fit_regions
+from epijax.inference.regions import Progress
 
 
 class CompartmentalModel(System):
@@ -32,6 +31,9 @@ class CompartmentalModel(System):
     >>> ej.fit(model, ej.read("example:boarding-school"), method="laplace").status["status"].tolist()
     ['ok']
     """
+
+    allows_for_late_reports = True
+    """The nowcast's doubt goes into the likelihood, so that a forecast needs no widening."""
 
     def fit(
         self,
@@ -62,7 +64,4 @@ class CompartmentalModel(System):
                 "Pooling needs draws from each region's posterior. Use the method nuts or laplace."
             )
         require_count("The seed", seed, 0, 2**63 - 1)
-        settings = METHODS[method](**options)
-        return CompartmentalFit(
-            self, panel, settings, int(seed), fit_regions(Observed(self, panel), settings, seed, progress)
-        )
+        return CompartmentalFit.of(self, panel, METHODS[method](**options), int(seed), progress)

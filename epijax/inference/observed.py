@@ -1,48 +1,30 @@
 """Lay a panel's counts on a model's clock, in arrays of the same shape for every region."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from epijax.data.errors import InputError
+from epijax.data.intervals import Terms, terms_for
 from epijax.data.kinds import telling_name
 from epijax.data.names import listed
 from epijax.data.panel import Panel, in_stratum, require_panel
 from epijax.data.reporting import Schedule, onset, schedule, silent_steps, spacing
-from epijax.data.spans import spans
+from epijax.data.series import Series
+from epijax.data.spans import Cells, cells
+from epijax.data.steps import lengths, per_week
 from epijax.dynamics.clock import day_number
 from epijax.dynamics.curves import Covariate
 from epijax.dynamics.observation import Incidence, Observation, Survey
 from epijax.dynamics.system import MOST_DAYS, ONSET, UNLIMITED, System
 from epijax.dynamics.values import Point, Values
+from epijax.inference.timeline import Timeline, longest_step
 
 MOST_KNOTS = 2_000
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """Report `i` of `count` is dated `first_day + i * step_days` days after time 0."""
-
-    first_day: int
-    step_days: int
-    count: int
-
-    @property
-    def days(self) -> int:
-        return self.first_day + (self.count - 1) * self.step_days
-
-    def by_report(self, daily: Any, accumulates: bool) -> Any:
-        """From values on days 0, 1, ... along the last axis to one value a report. A constant stays one."""
-        if np.shape(daily)[-1:] in ((), (1,)):
-            return daily
-        if not accumulates:
-            return daily[..., self.first_day : self.days + 1 : self.step_days]
-        covered = daily[..., self.first_day - self.step_days + 1 : self.days + 1]
-        return covered.reshape(*daily.shape[:-1], self.count, self.step_days).sum(axis=-1)
 
 
 class Reports(NamedTuple):
@@ -52,6 +34,8 @@ class Reports(NamedTuple):
     used: Bool[np.ndarray, " report"]
     reported_on: Int[np.ndarray, " report"]
     weekday: Float[np.ndarray, "report 7"]
+    terms: Terms | None = None
+    doubt: Float[np.ndarray, " report"] | None = None
 
 
 class Data(NamedTuple):
@@ -63,6 +47,7 @@ class Data(NamedTuple):
     day_zero: Float[np.ndarray, ""]
     covariates: dict[str, Float[np.ndarray, "*stratum day"]]
     """From day 1. The last value is the one that a forecast holds."""
+    edges: Int[np.ndarray, " report+1"]
 
     def values(self, model: System, point: Point, *, fading: bool = False) -> Values:
         """With `fading`, trends fade after the origin."""
@@ -83,14 +68,14 @@ class Region:
 
 
 class Observed:
-    """A panel as one model sees it."""
+    """A panel as one model sees it, with room for `count` reports: by default, as many as it has dates."""
 
-    def __init__(self, model: System, panel: Panel) -> None:
+    def __init__(self, model: System, panel: Panel, count: int | None = None) -> None:
         require_panel(panel)
         self.model, self.panel = model, panel
         self.series = _match_series(model, panel)
-        self.timeline = _timeline(model, panel)
-        self.period = 7 if panel.step_days == 1 else 1
+        self.timeline = _timeline(model, panel, [panel.series[name] for name in self.series], count)
+        self.period = per_week(panel.step_days)
         self._population = _population(model, panel)
         if missing := [name for name in model.covariates if name not in panel.covariates]:
             raise InputError(
@@ -112,21 +97,18 @@ class Observed:
     def region(self, row: int) -> Region:
         observations = list(self.model.observe.values())
         series = [self._counts(name, o, row) for name, o in zip(self.series, observations, strict=True)]
-        informative = [i + 1 - span[i] for _, span in series for i in np.flatnonzero(span)[:1]]
+        informative = [i + 1 - span[i] for _, span, *_ in series for i in np.flatnonzero(span)[:1]]
         skipped = 0 if self.model.start_date else int(max(min(informative, default=0), 0))
         if self.model.start == ONSET:
-            skipped = max(skipped, min(onset(values, self.period) for values, _ in series))
+            skipped = max(skipped, min(onset(values, self.period) for values, *_ in series))
         time_zero = self.panel.dates[skipped] - pd.Timedelta(days=self.timeline.first_day)
         weekday = np.eye(7)[(self.panel.dates[skipped].weekday() + np.arange(self.timeline.count)) % 7]
         schedules, reports = [], []
-        for (values, span), observation in zip(series, observations, strict=True):
-            when = self._schedule(observation, values[skipped:], span[skipped:])
-            used = np.pad(when.used, (0, skipped))
-            unreported = np.pad(when.reported_on == len(when.used), (0, skipped), constant_values=True)
-            reported_on = np.where(unreported, len(used), np.pad(when.reported_on, (0, skipped)))
-            counts = np.where(used, np.pad(values[skipped:], (0, skipped)), 0.0)
-            schedules.append(when)
-            reports.append(Reports(counts, used, reported_on, weekday))
+        for name, found, observation in zip(self.series, series, observations, strict=True):
+            schedules.append(self._schedule(observation, found.values[skipped:], found.span[skipped:]))
+            doubt = self.panel.series[name].doubt
+            doubt = np.zeros(len(found.span)) if doubt is None else doubt[row]
+            reports.append(self._reports(found, doubt, schedules[-1], weekday))
         origin = (self.panel.dates[-1] - time_zero).days
         covariates = {
             name: self._covariate(name, c, row, origin)
@@ -135,21 +117,39 @@ class Observed:
         population, last_day, day_zero = map(
             np.asarray, (self._population[row], float(origin), day_number(time_zero))
         )
-        data = Data(population, last_day, tuple(reports), day_zero, covariates)
+        data = Data(population, last_day, tuple(reports), day_zero, covariates, self.timeline.edges(day_zero))
         return Region(self.panel.regions[row], skipped, time_zero, tuple(schedules), data)
 
-    def _counts(self, name: str, observation: Observation, row: int) -> tuple[np.ndarray, np.ndarray]:
-        """A series' values, and how many steps each covers."""
+    def _reports(self, found: Cells, doubt: np.ndarray, when: Schedule, weekday: np.ndarray) -> Reports:
+        """The last steps, which `when` covers, moved to the front of the timeline."""
+        steps, timeline = len(when.used), self.timeline
+        padding = (0, timeline.count - steps)
+        used = np.pad(when.used, padding)
+        counts, low, high, doubt = (
+            np.where(used, np.pad(each[-steps:], padding), 0.0)
+            for each in (found.values, found.low, found.high, doubt)
+        )
+        reported_on = np.pad(when.reported_on, padding, constant_values=steps)
+        return Reports(
+            counts,
+            used,
+            np.where(reported_on == steps, timeline.count, reported_on),
+            weekday,
+            Terms.of(low, high, timeline.terms) if timeline.terms else None,
+            doubt if timeline.doubted else None,
+        )
+
+    def _counts(self, name: str, observation: Observation, row: int) -> Cells:
         series = self.panel.series[name]
         if isinstance(observation, Survey):
             known = series.reports[row] >= 0
             if isinstance(entry := self.model.entries.get(str(observation.tested)), Covariate):
                 known &= self._column(entry.column, row) >= np.maximum(series.reports[row], 1)
-            return series.reports[row], known.astype(int)
-        span = spans(series, row, self.panel.step_days)
+            return Cells(series.reports[row], known.astype(int), series.reports[row], series.reports[row])
+        found = cells(series, row, self.panel.step_days)
         if isinstance(observation, Incidence) and observation.every and series.kind == "new":
-            span = series.counts.span[row] * max(observation.every // self.panel.step_days, 1)
-        return series.counts.values[row], span
+            return found._replace(span=(found.span > 0) * max(observation.every // self.panel.step_days, 1))
+        return found
 
     def _schedule(self, observation: Observation, values: np.ndarray, span: np.ndarray) -> Schedule:
         # A report that reaches back before the first step holds cases that no step has.
@@ -177,10 +177,10 @@ class Observed:
 
     def _daily(self, covariate: Covariate, raw: np.ndarray, origin: int) -> np.ndarray:
         """A level carries over its gaps. Counts are spread over their interval, and gaps stay NaN."""
-        step = self.panel.step_days
+        step = lengths(self.panel.dates, self.panel.step_days)
         if not covariate.counts:
             daily = pd.Series(raw).ffill().bfill().to_numpy().repeat(step)
-        elif step == 1 and spacing(raw) == 7:
+        elif self.panel.step_days == 1 and spacing(raw) == 7:
             daily = pd.Series(raw / 7).bfill(limit=6).ffill(limit=6).to_numpy()
         else:
             daily = (raw / step).repeat(step)
@@ -239,16 +239,21 @@ def _population(model: System, panel: Panel) -> Float[np.ndarray, "region *strat
     return np.array([model.strata.sizes(total) for total in people])
 
 
-def _timeline(model: System, panel: Panel) -> Timeline:
-    first_day = (panel.dates[0] - model.start_date).days if model.start_date else panel.step_days
-    needed = panel.step_days if any(o.accumulates for o in model.observe.values()) else 0
+def _timeline(model: System, panel: Panel, series: list[Series], count: int | None) -> Timeline:
+    first_day = (
+        (panel.dates[0] - model.start_date).days if model.start_date else longest_step(panel.step_days)
+    )
+    accumulates = any(o.accumulates for o in model.observe.values())
+    needed = lengths(panel.dates[:1], panel.step_days)[0] if accumulates else 0
     if first_day < needed:
         latest = (panel.dates[0] - pd.Timedelta(days=needed)).date()
         raise InputError(
             f"The model starts on {model.start}, too late for the report of {panel.dates[0].date()}. "
             f"Start on {latest} or before, or drop the early reports with --since."
         )
-    timeline = Timeline(first_day, panel.step_days, len(panel.dates))
+    terms = max((terms_for(s.count_intervals) for s in series if s.count_intervals is not None), default=0)
+    doubted = any(each.doubt is not None for each in series)
+    timeline = Timeline(first_day, panel.step_days, len(panel.dates), terms, doubted)
     knots = sum(walk.steps(timeline.days) for walk in model.walks.values())
     if not 1 <= timeline.days <= MOST_DAYS or knots > MOST_KNOTS:
         raise InputError(
@@ -256,4 +261,4 @@ def _timeline(model: System, panel: Panel) -> Timeline:
             f"the limits are 1 to {MOST_DAYS:,} days and {MOST_KNOTS:,} knots. "
             "Choose the dates with --since and --until, or space the knots wider."
         )
-    return timeline
+    return replace(timeline, count=count or timeline.count)

@@ -12,7 +12,8 @@ from epijax.dynamics.observation import Survey
 from epijax.dynamics.system import UNLIMITED, System
 from epijax.inference.density import Fitting
 from epijax.inference.mode import FitFailure
-from epijax.inference.observed import Region, Reports, Timeline
+from epijax.inference.observed import Region, Reports
+from epijax.inference.timeline import Timeline
 
 _STALE_DAYS = 21
 _SILENT_DAYS = 7
@@ -45,7 +46,8 @@ def _overfull(model: System, region: Region, margin: float) -> Iterator[str]:
     )
     for o, reports in zip(model.observe.values(), region.data.reports, strict=True):
         most = region.data.population.sum() * known(o.fraction, 1) * (1 - o.accumulates * known("immune", 0))
-        total = reports.counts.sum() if o.accumulates else reports.counts.max()
+        least = reports.counts if reports.terms is None else reports.terms.low
+        total = least.sum() if o.accumulates else least.max()
         if total > margin * most and not (refilled and o.accumulates):
             yield (
                 f"{total:,.0f} cases are reported where the model allows {most:,.0f}; "
@@ -61,7 +63,7 @@ def doubts(model: System, region: Region, timeline: Timeline, fittings: tuple[Fi
     last = max(np.flatnonzero(reports.used).max(initial=0) for reports in every)
     if (silent := min(when.pending for when in region.schedules)) * timeline.step_days > _SILENT_DAYS:
         found.append(f"the last {silent} zeros came so suddenly that they were read as no report")
-    elif (quiet := region.data.origin - timeline.first_day - last * timeline.step_days) > _STALE_DAYS:
+    elif (quiet := region.data.origin - region.data.edges[last + 1]) > _STALE_DAYS:
         found.append(f"nothing was reported in the last {quiet:.0f} days")
     for o, reports in zip(model.observe.values(), every, strict=True):
         positive = reports.counts[reports.counts > 0]

@@ -20,7 +20,8 @@ from epijax.dynamics.system import System
 from epijax.inference.compiled import Batched
 from epijax.inference.density import Density, Evaluated, Vector
 from epijax.inference.geometry import Geometry, place, potential
-from epijax.inference.observed import Data, Timeline
+from epijax.inference.observed import Data
+from epijax.inference.timeline import Timeline
 
 _KEPT = 32
 

@@ -1,6 +1,7 @@
 """Run one region's draws through the model: over the data for Rt, and past them for a forecast."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from math import ceil
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from epijax.data.steps import per_week
 from epijax.dynamics.clock import Grid
 from epijax.dynamics.precision import precise
 from epijax.dynamics.reproduction import Generation, generation, reproduction_number
@@ -18,8 +20,9 @@ from epijax.dynamics.system import System
 from epijax.dynamics.values import Point
 from epijax.inference.compiled import Batched
 from epijax.inference.estimate import Draws
-from epijax.inference.observed import Data, Region, Timeline
+from epijax.inference.observed import Data, Region
 from epijax.inference.posterior import Posterior
+from epijax.inference.timeline import Timeline
 
 _BLOCK_DAYS = 28
 """Projections run a whole number of these past the data, so that most horizons share compiled code."""
@@ -56,7 +59,7 @@ class Projection:
         }
         self.point = {name: values[rows] for name, values in flat.items() if name in sampled}
         self.origin = int(region.data.origin)
-        self.reported = posterior.timeline.count - region.skipped
+        self.reported = len(region.schedules[0].silent)
 
     @cached_property
     def _past(self) -> Projected:
@@ -76,7 +79,7 @@ class Projection:
 
     def forecast(self, series: str | Sequence[str], horizon: int) -> Float[np.ndarray, "draw horizon"]:
         """Paths of future reports, with their weekday pattern, silent days and noise."""
-        found = self._project(horizon * self.posterior.timeline.step_days)
+        found = self._project(int(self._timeline(horizon)[1][-1]) - self.origin)
         return np.sum([self._report(found, name, horizon) for name in np.atleast_1d(series)], axis=0)
 
     def _report(self, found: Projected, series: str, horizon: int) -> Float[np.ndarray, "draw horizon"]:
@@ -88,7 +91,7 @@ class Projection:
         future = mean[:, self.reported :].copy()
         silent = np.zeros(future.shape, bool)
         if observation.accumulates:
-            when, period = self.region.schedules[index], 7 // self.posterior.timeline.step_days
+            when, period = self.region.schedules[index], per_week(self.posterior.timeline.step_days)
             silent = self.rng.random(future.shape) < when.chance_of_silence(horizon, period)
             held = mean[:, self.reported - when.pending : self.reported].sum(axis=1)
             for step in range(horizon):
@@ -117,12 +120,15 @@ class Projection:
         self, found: Projected, series: str, horizon: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean and the noise's parameter by draw and report, and the share of outliers."""
-        fitted, (spread, outliers) = self.posterior.timeline, found.noise[series]
-        timeline = Timeline(fitted.first_day, fitted.step_days, self.reported + horizon)
-        mean = np.maximum(
-            timeline.by_report(found.expected[series], self.model.observe[series].accumulates), 0
-        )
-        return mean, np.broadcast_to(timeline.by_report(spread, False), mean.shape), outliers
+        (timeline, edges), (spread, outliers) = self._timeline(horizon), found.noise[series]
+        mean = timeline.by_report(found.expected[series], self.model.observe[series].accumulates, edges)
+        spread = np.broadcast_to(timeline.by_report(spread, False, edges), mean.shape)
+        return np.maximum(mean, 0), spread, outliers
+
+    def _timeline(self, horizon: int) -> tuple[Timeline, np.ndarray]:
+        """The region's own reports and `horizon` more, and their edges."""
+        timeline = replace(self.posterior.timeline, count=self.reported + horizon)
+        return timeline, timeline.edges(self.region.data.day_zero)
 
     def _project(self, ahead: int) -> Projected:
         """The solution to at least `ahead` days past the data."""

@@ -11,6 +11,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from epijax.data.errors import InputError
+from epijax.data.steps import shift
 from epijax.dynamics.clock import iso_date
 from epijax.dynamics.curves import Change, Piecewise, Product
 from epijax.dynamics.flows import Flow, Rate
@@ -152,8 +153,9 @@ class Runner:
     def compare(
         self, observed: Observed, projections: Iterable[Projection], since: str, horizon: int
     ) -> Scenario:
-        ahead, paths = horizon * observed.panel.step_days, {}
-        dates = pd.date_range(since, observed.panel.dates[-1] + pd.Timedelta(days=ahead))
+        origin, paths = observed.panel.dates[-1], {}
+        end = shift(origin, horizon, observed.panel.step_days)[0]
+        dates, ahead = pd.date_range(since, end), (end - origin).days
         streams = {INFECTIONS: [_ALL_INFECTIONS]} | observed.streams
         for projection in projections:
             time_zero = projection.region.time_zero

@@ -42,6 +42,7 @@ def save(fit: "CompartmentalFit", path: str | Path) -> None:
         "model": to_spec(fit.model),
         "method": fit.method,
         "options": to_spec(options),
+        "count": fit.count,
     }
     archive.write(path, header | {"seed": fit.seed, "panel": panel, "regions": regions}, arrays)
 

@@ -34,7 +34,7 @@ def curve_verdicts(
         return []
     origin, errors = int(landscape.data.origin), _errors(landscape, anchor, fisher, parameters)
     timeline, used = density.timeline, np.any([reports.used for reports in landscape.data.reports], axis=0)
-    reported = timeline.first_day + timeline.step_days * np.flatnonzero(used)
+    reported = landscape.data.edges[1:][used]
     found = []
     for name in density.knots:
         walk = density.model.walks[name]

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import ceil
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
+from epijax.data.intervals import Terms
 from epijax.dynamics.noise import NegativeBinomial
 from epijax.dynamics.observation import Incidence, Observation, Survey
 from epijax.dynamics.system import UNLIMITED, System
@@ -40,8 +42,8 @@ class Outlook:
     ) -> None:
         self.present, self.anchor, self.parameters = present, anchor, parameters
         self.posterior = present.posterior.keep(("outlook", days), lambda: _extended(present.posterior, days))
-        timeline = self.posterior.timeline
-        self.days = timeline.first_day + timeline.step_days * np.arange(timeline.count)
+        self._edges = self.posterior.timeline.edges(present.data.day_zero)
+        self.days = self._edges[1:]
         """Of each report, since time 0."""
         self._origin, self._own = float(present.data.origin), len(present.data.reports)
         self._past = self.days <= self._origin
@@ -113,9 +115,12 @@ class Outlook:
             if stream < self._own:
                 real = self.present.data.reports[stream]
                 made.counts[:count], made.used[:count] = real.counts[:count], real.used[:count]
-                made.reported_on[:count] = np.where(real.reported_on < count, real.reported_on, len(used))[
-                    :count
-                ]
+                own = real.reported_on[:count]
+                made.reported_on[:count] = np.where(own < count, own, len(used))
+                for new, old in zip(
+                    *(jax.tree.leaves((r.terms, r.doubt)) for r in (made, real)), strict=True
+                ):
+                    new[:count] = old[:count]
             reports.append(made)
         spot = replace(self.anchor, vector=self._lengthened(self.anchor.vector[None])[0])
         return Landscape(self.posterior, self._data(reports), self.present.units), spot
@@ -123,7 +128,8 @@ class Outlook:
     def _reports(self, counts: np.ndarray, used: Mask) -> Reports:
         first, steps = self.present.data.reports[0], np.arange(len(self.days))
         weekday = np.eye(7)[(first.weekday[0].argmax() + steps) % 7]
-        return first._replace(counts=counts, used=used, reported_on=steps, weekday=weekday)
+        terms = first.terms and Terms.of(counts.copy(), counts.copy(), self.posterior.timeline.terms)
+        return Reports(counts, used, steps, weekday, terms, None if first.doubt is None else 0.0 * steps)
 
     def _data(self, reports: list[Reports]) -> Data:
         data, more = self.present.data, self.posterior.timeline.days - self.present.posterior.timeline.days
@@ -131,7 +137,8 @@ class Outlook:
             name: np.pad(daily, [(0, 0)] * (daily.ndim - 1) + [(0, more)], "edge")
             for name, daily in data.covariates.items()
         }
-        return data._replace(origin=np.asarray(float(self.days[-1])), reports=tuple(reports), covariates=held)
+        origin = np.asarray(float(self.days[-1]))
+        return data._replace(origin=origin, reports=tuple(reports), covariates=held, edges=self._edges)
 
     def _means(self, vectors: Vectors) -> list[Float[np.ndarray, "row report"]]:
         none = self._reports(np.zeros(len(self.days)), np.zeros(len(self.days), bool))
