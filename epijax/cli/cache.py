@@ -6,14 +6,12 @@ import platformdirs
 
 
 def keep_compiled_code() -> None:
-    """Only commands do this: the library changes no global setting of JAX."""
-    import jax
-
+    """Call before JAX loads, if it ever does. The library itself changes no setting of JAX."""
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         try:
             folder = platformdirs.user_cache_path("epijax") / "compiled"
             folder.mkdir(parents=True, exist_ok=True)
         except OSError:
             return  # A read-only home costs only time.
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"

@@ -16,7 +16,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
             field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
         )
         for group in groups.values()
-        for field in fields(group)
+        for field in sorted(fields(group), key=lambda field: field.name != "model")
     ]
 
     @functools.wraps(command)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from epijax.cli.data_options import Reading
+from epijax.data.errors import InputError
 
 if TYPE_CHECKING:
     from epijax.data.panel import Panel
@@ -40,9 +41,19 @@ def _days(name: str, help: str) -> Any:
     return _number(name, "DAYS", help, "a number of days above 0", lambda days: days > 0)
 
 
-_MODELS = "seir (the default), sir, seirs, seird, seihr, exponential or file.py:variable."
+USUAL = "seir"
+_MODELS = (
+    "seir (the default), sir, seirs, seird, seihr, exponential, flat, seasonal, polynomial, "
+    "an ensemble such as seir+flat, or file.py:variable."
+)
 _DISEASES = "covid-19, influenza, rsv or measles: sets the periods that are not given."
-_DELAY = _number("--delay-days", "DAYS", "Mean reporting delay.", "0 or more days", lambda days: days >= 0)
+_DELAY = _number(
+    "--delay-days",
+    "DAYS",
+    "Mean time from onset to the date of a report.",
+    "0 or more days",
+    lambda days: days >= 0,
+)
 _IMMUNE = _number(
     "--immune", "FRACTION", "Share immune at the start.", "at least 0 and under 1", lambda x: 0 <= x < 1
 )
@@ -52,10 +63,9 @@ _FRACTION = _number(
 
 
 @dataclass(frozen=True)
-class Choice:
-    """The options that define a model without any data, named as `resolve` names them."""
+class Settings:
+    """The options that define a preset without any data, named as `resolve` names them."""
 
-    model: Annotated[str | None, _option("--model", "NAME", _MODELS)] = None
     disease: Annotated[str | None, _option("--disease", "NAME", _DISEASES)] = None
     latent_days: Annotated[float | None, _days("--latent-days", "Mean time until infectious.")] = None
     infectious_days: Annotated[float | None, _days("--infectious-days", "Mean time spent infectious.")] = None
@@ -65,21 +75,29 @@ class Choice:
     delay_days: Annotated[float | None, _DELAY] = None
 
     @property
+    def settings(self) -> dict[str, Any]:
+        given = {key: value for key, value in vars(self).items() if key != "model"}
+        return {key: value.value if isinstance(value, StrEnum) else value for key, value in given.items()}
+
+
+@dataclass(frozen=True)
+class Choice(Settings):
+    """One model."""
+
+    model: Annotated[str | None, _option("--model", "NAME", _MODELS)] = None
+
+    @property
     def name(self) -> str:
-        return "seir" if self.model is None else self.model
+        return USUAL if self.model is None else self.model
 
     @property
     def file(self) -> str:
         """The model's file, or nothing for a preset."""
         return self.name.rpartition(":")[0]
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "model"}
-
 
 @dataclass(frozen=True)
-class FitChoice(Choice):
+class FitSettings(Settings):
     """Those, and the options that concern a fit to data."""
 
     beta: Annotated[
@@ -97,14 +115,51 @@ class FitChoice(Choice):
         list[str] | None, _option("--pool", "NAME", "Partly pool a parameter across regions. Repeatable.")
     ] = None
 
-    def load(self, data: list[str], reading: Reading) -> tuple["Model", "Panel"]:
-        """The model, and the data with the columns that it needs."""
-        from epijax.forecasters.named import from_file, is_file, resolve
+    def _load(self, names: list[str], data: list[str], reading: Reading) -> tuple[list[Any], "Panel"]:
+        """Each of `names`, or the model in its file, and the data with the columns that they need."""
+        from epijax.forecasters.named import from_file, is_file
 
-        own = from_file(self.name) if is_file(self.name) else None
-        covariates = [*getattr(own, "covariates", ()), *([self.imported] if self.imported else ())]
-        streams = {name: observation.kind for name, observation in getattr(own, "observe", {}).items()}
-        panel = reading.read(data, covariates=covariates, streams=streams)
-        return resolve(
-            own or self.name, panel, **self.settings | {"beta": self.beta and self.beta.value}
-        ), panel
+        models = [from_file(name) if is_file(name) else name for name in names]
+        covariates = [column for model in models for column in getattr(model, "covariates", ())]
+        streams = {k: o.kind for model in models for k, o in getattr(model, "observe", {}).items()}
+        wanted = dict.fromkeys([*covariates, *([self.imported] if self.imported else ())])
+        return models, reading.read(data, covariates=list(wanted), streams=streams)
+
+
+@dataclass(frozen=True)
+class FitChoice(FitSettings, Choice):
+    """One model to fit."""
+
+    def load(self, data: list[str], reading: Reading) -> tuple["Model", "Panel"]:
+        from epijax.forecasters.named import resolve
+
+        (model,), panel = self._load([self.name], data, reading)
+        return resolve(model, panel, **self.settings), panel
+
+
+@dataclass(frozen=True)
+class Choices(FitSettings):
+    """Several models to compare. Each takes the settings that apply to it."""
+
+    model: Annotated[list[str] | None, _option("--model", "NAME", f"{_MODELS} Repeatable.")] = None
+
+    @property
+    def files(self) -> list[str]:
+        return [name.rpartition(":")[0] for name in self.model or ()]
+
+    def load(self, data: list[str], reading: Reading, baseline: str) -> tuple[dict[str, "Model"], "Panel"]:
+        from epijax.data.protocols import name_of
+        from epijax.forecasters.named import resolve, settings_for
+
+        names: dict[str, str] = {}
+        for name in self.model or [USUAL]:
+            if names.setdefault(name_of(name), name) != name and ".py:" in name + names[name_of(name)]:
+                raise InputError(f"{names[name_of(name)]} and {name} have the same name. Rename a variable.")
+        names.setdefault(name_of(baseline), baseline)
+        models, panel = self._load(list(names.values()), data, reading)
+        own = [settings_for(name, self.settings) for name in names.values()]
+        for key, value in self.settings.items():
+            if value is not None and not any(key in each for each in own):
+                raise InputError(f"--{key.replace('_', '-')} applies to none of these models. Drop it.")
+        found = (resolve(model, panel, **settings) for model, settings in zip(models, own, strict=True))
+        return dict(zip(names, found, strict=True)), panel

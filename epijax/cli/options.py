@@ -20,7 +20,9 @@ Method = Annotated[
 ]
 Horizon = Annotated[
     int | None,
-    typer.Option("--horizon", metavar="STEPS", min=1, help="Steps ahead; 14 days or 4 weeks unless given."),
+    typer.Option(
+        "--horizon", metavar="STEPS", min=1, help="Steps ahead; by default 14 days, 4 weeks or 3 months."
+    ),
 ]
 Seed = Annotated[
     int,

@@ -53,6 +53,12 @@ class Activity:
     def fitted(self, done: float, total: int) -> None:
         """`done` of `total` regions are fitted. Safe to call from any thread."""
         text = "Fitting" if total == 1 else f"Fitted {int(done + 1e-9):,} of {total:,} regions"
+        self._advance(text, done, total)
+
+    def forecasted(self, done: int, total: int) -> None:
+        self._advance(f"Made {done:,} of {total:,} forecasts", done, total)
+
+    def _advance(self, text: str, done: float, total: int) -> None:
         with self._lock:
             if done:
                 self._bar.update(self._task, description=text, completed=done, total=total)

@@ -1,0 +1,105 @@
+"""`epijax backtest`."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import typer
+
+from epijax.cli import options
+from epijax.cli.cache import keep_compiled_code
+from epijax.cli.data_options import Data, Reading
+from epijax.cli.folder import OutputFolder
+from epijax.cli.groups import with_groups
+from epijax.cli.history import History, read_history
+from epijax.cli.model_options import Choices
+from epijax.cli.progress import Activity
+from epijax.cli.score import score_files, show_scores, write_scores
+from epijax.cli.terminal import show_files
+from epijax.data.errors import InputError
+
+KEPT = ".epijax-origins"
+
+
+def _option(name: str, metavar: str, help: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Origins", **more)
+
+
+@dataclass(frozen=True)
+class Rolling:
+    """When forecasts are made, and from how much."""
+
+    origin: Annotated[
+        list[str] | None, _option("--origin", "DATE", "Forecast with what was known that day. Repeatable.")
+    ] = None
+    origins: Annotated[int | None, _option("--origins", "N", "Or take the last N; 10 unless given.")] = None
+    every: Annotated[int | None, _option("--every", "STEPS", "How far apart; a week unless given.")] = None
+    window: Annotated[int | None, _option("--window", "STEPS", "Fit to the latest STEPS only.")] = None
+    refit: Annotated[int, _option("--refit", "N", "Fit afresh at every Nth origin.")] = 1
+
+    def settings(self) -> dict[str, Any]:
+        if self.origin and self.origins is not None:
+            raise InputError("--origin names the origins and --origins counts them. Give one or the other.")
+        origins = self.origin or (10 if self.origins is None else self.origins)
+        return {"origins": origins, "every": self.every, "window": self.window, "refit": self.refit}
+
+
+@with_groups
+def backtest(
+    data: Data,
+    *,
+    horizon: options.Horizon = None,
+    baseline: Annotated[
+        str, typer.Option("--baseline", metavar="NAME", help="The model to beat, which is always run.")
+    ] = "flat",
+    group: Annotated[
+        list[str] | None,
+        typer.Option("--group", metavar="COLUMN", help="Also score by region, horizon or origin."),
+    ] = None,
+    method: options.Method = options.MethodName.NUTS,
+    history: History = None,
+    seed: options.Seed = 0,
+    out: options.Out = options.OUT,
+    rolling: Rolling,
+    choices: Choices,
+    reading: Reading,
+) -> None:
+    """Forecast from past dates with only what was known then, and score each model against a baseline."""
+    if reading.reporting_delay is not None:
+        raise InputError(
+            "--reporting-delay corrects the newest reports, and a score needs real ones. "
+            "Leave out those that are still incomplete with --until."
+        )
+    with Activity() as activity:
+        activity.stage("Reading")
+        keep_compiled_code()
+        from epijax import api
+        from epijax.data.output import write_csv
+        from epijax.data.protocols import name_of, options_for
+
+        # These two apply at each origin, not once to the whole file.
+        whole = replace(reading, drop_last=Reading().drop_last, nowcast=True)
+        models, panel = choices.load(data, whole, baseline)
+        related = read_history(history, whole)
+        inputs = [*data, *(history or ()), reading.population, *choices.files, choices.contacts]
+        folder = OutputFolder(out, ["forecast.csv", "status.csv", *score_files(group or ())], inputs)
+        activity.stage("Backtesting")
+        past = api.backtest(
+            models,
+            panel,
+            horizon=horizon,
+            history=related,
+            drop_last=reading.drop_last or 0,
+            nowcast=reading.nowcast,
+            seed=seed,
+            keep=out / KEPT,
+            progress=activity.forecasted,
+            **rolling.settings(),
+            **{k: v for m in models.values() for k, v in options_for(m, {"method": method.value}).items()},
+        )
+        activity.stage("Scoring")
+        with folder.staging() as stage:
+            write_csv(past.to_frame(), stage / "forecast.csv")
+            write_csv(past.status, stage / "status.csv")
+            scores = write_scores(stage, past, panel, name_of(baseline), group or ())
+    show_scores(scores)
+    show_files(folder)
