@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from epijax.data.errors import InputError
+
 if TYPE_CHECKING:
     from epijax.data.panel import Panel
 
@@ -62,6 +64,27 @@ Sheet = Annotated[str | None, _option("--sheet", metavar="NAME", help="The sheet
 Encoding = Annotated[
     str | None, _option("--encoding", metavar="NAME", help="The encoding of a CSV file, such as cp1250.")
 ]
+Where = Annotated[
+    list[str] | None,
+    _option("--where", metavar="COLUMN=VALUE", help="Keep only the rows with this value. Repeatable."),
+]
+AsOf = Annotated[
+    str | None, _option("--as-of", metavar="DATE", help="Use only what had been published by this date.")
+]
+DropLast = Annotated[
+    int, _option("--drop-last", metavar="N", help="Leave out the newest N dates, as still incomplete.")
+]
+ReportingDelay = Annotated[
+    str | None,
+    _option(
+        "--reporting-delay",
+        metavar="DAYS",
+        help="The mean days until a case is in the data; or the shares in by now, newest first: 0.6,0.9.",
+    ),
+]
+Nowcast = Annotated[
+    bool, _option("--nowcast/--no-nowcast", help="Whether to correct the newest counts from the vintages.")
+]
 
 
 @dataclass(frozen=True)
@@ -71,6 +94,11 @@ class Reading:
     region: Region = None
     since: Since = None
     until: Until = None
+    where: Where = None
+    as_of: AsOf = None
+    drop_last: DropLast = 0
+    reporting_delay: ReportingDelay = None
+    nowcast: Nowcast = True
     counts: Counts = None
     population: Population = None
     column: Column = None
@@ -85,5 +113,28 @@ class Reading:
     def read(self, data: list[str], **needs: Any) -> "Panel":
         from epijax.data.read import read  # pandas is slow to load, and --help does not need it
 
-        options: dict[str, Any] = vars(self) | {"counts": self.counts and self.counts.value}
-        return read(data, **options, **needs)
+        options: dict[str, Any] = vars(self) | {
+            "counts": self.counts and self.counts.value,
+            "where": _conditions(self.where or []),
+            "reporting_delay": None if self.reporting_delay is None else _delay(self.reporting_delay),
+        }
+        return read(data, **options | needs)
+
+
+def _conditions(given: list[str]) -> dict[str, list[str]]:
+    conditions: dict[str, list[str]] = {}
+    for text in given:
+        column, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--where is {text!r}; expected COLUMN=VALUE, such as indicator=cases.")
+        conditions.setdefault(column.strip(), []).append(value)
+    return conditions
+
+
+def _delay(text: str) -> float | list[float]:
+    try:
+        return [float(share) for share in text.removesuffix(",").split(",")] if "," in text else float(text)
+    except ValueError:
+        raise InputError(
+            f"--reporting-delay is {text!r}; expected a mean in days such as 3.5, or shares such as 0.6,0.9."
+        ) from None

@@ -8,6 +8,7 @@ import pandas as pd
 
 from epijax.data import limits
 from epijax.data.errors import InputError
+from epijax.data.vintages import Vintages
 
 LINE_LIST = "A line list, with a row for each case, cannot be read: count the cases by date first."
 
@@ -24,6 +25,12 @@ class Records:
     place: Callable[[int], str]
     sporadic: bool = False
     """Whether the reports may fall on any dates, as those of a survey do."""
+    published: np.ndarray | None = None
+
+
+def to_vintages(records: Records, dates: pd.DatetimeIndex, name: str) -> Vintages:
+    step = dates.searchsorted(records.day)
+    return Vintages.of(records.published, records.region, step, records.values[name])
 
 
 def to_grid(records: Records) -> tuple[pd.DatetimeIndex, int, dict[str, np.ndarray]]:
@@ -41,6 +48,10 @@ def to_grid(records: Records) -> tuple[pd.DatetimeIndex, int, dict[str, np.ndarr
     cell = records.region.astype(np.int64) * shape[1] + offset // step
     reports = {}
     for name, values in records.values.items():
+        if records.published is not None:
+            dates = pd.date_range(first, periods=shape[1], freq=f"{step}D", unit="us")
+            reports[name] = to_vintages(records, dates, name).newest(shape[0], 0, shape[1])[0]
+            continue
         known = np.flatnonzero(~np.isnan(values))
         grid = np.full(shape[0] * shape[1], np.nan)
         grid[cell[known]] = values[known]

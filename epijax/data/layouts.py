@@ -12,7 +12,7 @@ from epijax.data import columns, strata, vocabulary
 from epijax.data.counts import Kind
 from epijax.data.dates import is_week_or_month, parse_dates
 from epijax.data.errors import InputError
-from epijax.data.grid import Records, to_grid
+from epijax.data.grid import Records, to_grid, to_vintages
 from epijax.data.kinds import infer_kind, is_survey, named_kind
 from epijax.data.numbers import is_number, parse_numbers
 from epijax.data.panel import Panel, split_stratum
@@ -111,7 +111,9 @@ def _dates_down(table: Table, hints: Hints) -> Panel:
         table, day = table.keep(kept), day[kept]
     chosen = list(dict.fromkeys(map(table.column, hints.column))) or _observed(table, hints)
     covariates = {name: table.column(name) for name in hints.covariates}
-    taken = (date, by, *chosen, *covariates.values())
+    release = table.column("as_of") if table.has("as_of") else None
+    published = None if release is None else _dated_rows(table, release, hints.dayfirst)[1]
+    taken = (date, by, release, *chosen, *covariates.values())
     free = [column for column in range(len(table.names)) if column not in taken]
     _refuse_overflow(table)
     may_be_wide = by is None and not covariates
@@ -144,7 +146,7 @@ def _dates_down(table: Table, hints: Hints) -> Panel:
     def records(wanted: dict[str, int]) -> Records:
         values = {name: parse_numbers(table, [column], hints.decimal)[0] for name, column in wanted.items()}
         names = tuple(units.categories)
-        return Records(names, units.codes, day, values, table.source, table.row, hints.secondary)
+        return Records(names, units.codes, day, values, table.source, table.row, hints.secondary, published)
 
     def assemble(wanted: list[int], hints: Hints) -> Panel:
         asked = {column: name for name, column in covariates.items()}
@@ -263,7 +265,9 @@ def _assemble(records: Records, hints: Hints) -> Panel:
     series: dict[str, Series] = {}
     for name, values in reports.items():
         settled = replace(hints, secondary=hints.secondary or bool(series))
-        series[name] = Series(values, _kind(name, values, step_days, settled, records.source))
+        kind = _kind(name, values, step_days, settled, records.source)
+        log = None if records.published is None else to_vintages(records, dates, name)
+        series[name] = Series(values, kind, vintages=log)
     if all(np.isnan(values).all() for values in reports.values()):
         raise InputError(f"{records.source}: every count is missing. Choose a --column that holds numbers.")
     return Panel(records.regions, dates, series, step_days, source=records.source)

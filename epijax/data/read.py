@@ -5,16 +5,18 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from epijax.data import jhu
+from epijax.data import jhu, late
 from epijax.data.counts import Kind
 from epijax.data.errors import InputError
 from epijax.data.examples import load_example
 from epijax.data.files import open_table
 from epijax.data.join import join
 from epijax.data.layouts import Hints, refuse_extras, to_panel
-from epijax.data.panel import Date, Panel, split_stratum
+from epijax.data.names import find
+from epijax.data.panel import Date, Panel, parse_day, split_stratum
 from epijax.data.population import Population, load_population, with_population
 from epijax.data.table import Table, from_frame
 
@@ -29,6 +31,11 @@ def read(
     region: str | Iterable[str] | None = None,
     since: Date | None = None,
     until: Date | None = None,
+    where: Mapping[str, object] | None = None,
+    as_of: Date | None = None,
+    drop_last: int = 0,
+    reporting_delay: late.ReportingDelay | None = None,
+    nowcast: bool = True,
     counts: Kind | None = None,
     population: Population | None = None,
     column: str | Iterable[str] | None = None,
@@ -63,12 +70,35 @@ def read(
 
     sources = list(source) if isinstance(source, list | tuple) else [source]
     opened = [_open(each, columns, sheet, encoding) for each in sources]
+    opened = [_where(each, where or {}) for each in opened]
     look_up = None
     if isinstance(people, Table) and jhu.is_look_up(people) and any(_is_jhu(each, hints) for each in opened):
         look_up, people = people, None
     panel = _to_panel(opened[0], look_up, hints) if len(opened) == 1 else _joined(opened, look_up, hints)
-    panel = panel.select(region, since, until)
+    panel = panel if as_of is None else panel.as_of(parse_day(as_of, "--as-of"))
+    panel = _delayed(panel if nowcast else panel.without_vintages(), reporting_delay)
+    panel = late.without_last(panel.select(region, since, until), drop_last)
     return panel if people is None else with_population(panel, people)
+
+
+def _where(opened: Table | Panel, where: Mapping[str, object]) -> Table | Panel:
+    for name, wanted in where.items():
+        if isinstance(opened, Panel):
+            raise InputError(f"{opened.source or 'Panel'}: has no rows to choose by {name!r}. Drop --where.")
+        text = opened.text(opened.column(name))
+        values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+        codes = find(values, list(text.categories), name, opened.source)
+        opened = opened.keep(np.isin(text.codes, codes))
+    return opened
+
+
+def _delayed(panel: Panel, delay: late.ReportingDelay | None) -> Panel:
+    if delay is not None and len(panel.releases):
+        raise InputError(
+            f"{panel.source or 'Panel'}: has vintages, from which the reporting delay is learnt. "
+            "Drop --reporting-delay, or add --no-nowcast to use it in their place."
+        )
+    return panel if delay is None else late.nowcast(panel, delay)
 
 
 def _names(names: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -233,7 +233,6 @@ REFUSED = {
     "'1', '2'. Months": "year,week,cases\n2024,1,5\n2024,2,3\n",
     "found no counts.*line list": "id,onset,age_y\n1,2024-01-01,34\n2,2024-01-02,51\n3,2024-01-02,8\n",
     "every 'cases' is 1.*line list": series(1, 1, 1, dates=["2024-01-01", "2024-01-01", "2024-01-02"]),
-    "vintages": "date,as_of,n\n2024-01-06,2024-01-10,4\n2024-01-06,2024-01-17,6\n2024-01-13,2024-01-17,3",
     "line 5, column 'region': the region is empty": LONG.replace("NA", "", 1),
     "several columns are headed 'cases'": series("4,3", "2,1", header="date,cases,cases"),
     "not a well-formed table": series(4, '"3', 5),
