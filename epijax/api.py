@@ -5,24 +5,17 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from epijax.data import archive
 from epijax.data.errors import InputError, require_count
 from epijax.data.forecasts import Forecasts
 from epijax.data.panel import Date, Panel, require_panel
-from epijax.data.protocols import Model, name_of, options_for
+from epijax.data.protocols import Model, options_for
 from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON
-from epijax.dynamics.spec import PARTS, NeedsModel, from_spec, matches, to_spec
 from epijax.evaluation.backtest import Entrant, run
 from epijax.evaluation.fitting import fit_model
 from epijax.evaluation.origins import MOST_ORIGINS, Past, choose_days
 from epijax.evaluation.store import Store
-from epijax.forecasters.exponential import Exponential
-from epijax.forecasters.exponential_fit import ExponentialFit
-from epijax.forecasters.named import resolve
-from epijax.forecasters.presets import FORMULAS, SeveralStreams, for_panel
-from epijax.inference import storage
-from epijax.inference.fit import METHODS, CompartmentalFit
-from epijax.inference.model import CompartmentalModel
+from epijax.forecasters.named import model_for, options_taken, table_name, with_names
+from epijax.forecasters.saved import open_fit
 
 
 def fit(
@@ -45,7 +38,10 @@ def fit(
     (322, 7)
     """
     require_panel(panel)
-    return fit_model(_model(model, panel), panel, seed=seed, horizon=horizon, history=history, **options)
+    chosen = model_for(model, panel)
+    for unused in options.keys() - options_for(chosen, options):
+        raise InputError(f"The model {table_name(model)} has no option {unused!r}. Drop it.")
+    return fit_model(chosen, panel, seed=seed, horizon=horizon, history=history, **options)
 
 
 def backtest(
@@ -97,51 +93,14 @@ def backtest(
     )
 
 
-def _model(model: str | Model, panel: Panel) -> Model:
-    if isinstance(model, str):
-        return resolve(model, panel)
-    if not isinstance(model, Model) or isinstance(model, type):
-        raise InputError(
-            f"{model!r} is not a model. Give a name such as 'seir', or an object with a `fit` method."
-        )
-    return model
+def load(path: str | Path, model: Any = None) -> Any:
+    """Open a saved fit. A file holds no code, so a model that uses your own functions must be given again."""
+    return open_fit(path, model)
 
 
 def _entrants(models: Any, panel: Panel, options: Mapping[str, Any]) -> dict[str, Entrant]:
-    if not isinstance(models, Mapping):
-        given = list(models) if isinstance(models, list | tuple) else [models]
-        names = [name_of(model) for model in given]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"Two models are called {repeated[0]!r}. Give a dict of names and models.")
-        models = dict(zip(names, given, strict=True))
-    if not models:
-        raise InputError("There is no model to test. Give at least one.")
-    resolved = {str(name): _model(model, panel) for name, model in models.items()}
-    entrants = {name: Entrant(model, options_for(model, options)) for name, model in resolved.items()}
+    resolved = {name: model_for(model, panel) for name, model in with_names(models).items()}
+    entrants = {name: Entrant(model, options_taken(model, options)) for name, model in resolved.items()}
     for unused in options.keys() - {key for entrant in entrants.values() for key in entrant.options}:
         raise InputError(f"None of the models takes the option {unused!r}.")
     return entrants
-
-
-def load(path: str | Path, model: Any = None) -> Any:
-    """Open a saved fit. A file holds no code, so a model that uses your own functions must be given again."""
-    header, arrays = archive.read(path)
-    parts = PARTS | {part.__name__: part for part in (CompartmentalModel, *FORMULAS)}
-    try:
-        if ExponentialFit.name in header:
-            return ExponentialFit.restore(Exponential(**header[ExponentialFit.name]), header, arrays)
-        panel, estimates = storage.restore(header, arrays)
-        if isinstance(model, SeveralStreams):
-            model = for_panel(model, panel)
-        if model is not None and not matches(to_spec(model), header["model"], header["format"]):
-            raise InputError(
-                f"{path}: was fitted with another model. Give the one that was saved, unchanged."
-            )
-        settings = METHODS[header["method"]](**from_spec(header["options"], {}))
-        return CompartmentalFit(
-            model or from_spec(header["model"], parts), panel, settings, header["seed"], estimates
-        )
-    except NeedsModel as error:
-        raise InputError(f"{path}: {error}. Give that model again, as in ej.load(path, model).") from error
-    except (KeyError, AttributeError, TypeError) as error:
-        raise InputError(f"{path}: is damaged (no usable {error}). Fit and save again.") from error

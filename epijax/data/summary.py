@@ -9,8 +9,9 @@ import pandas as pd
 from epijax.data.errors import InputError
 from epijax.data.forecast import Forecast, quantiles_of
 from epijax.data.panel import Panel
+from epijax.data.rates import is_rate
 from epijax.data.reporting import silent_steps
-from epijax.data.spans import spans
+from epijax.data.spans import cells, spans
 from epijax.data.steps import unit
 from epijax.data.vocabulary import CUMULATIVE, TOTAL
 
@@ -82,6 +83,14 @@ def noun(series: str) -> str:
     # Running totals are forecast and shown as new counts.
     words = [word for word in re.split(r"[_\s]+", series) if not (CUMULATIVE.name(word) or TOTAL.name(word))]
     return "" if " ".join(words).lower() in ("value", "count") else " ".join(words)
+
+
+def by_step(panel: Panel, series: str, row: int) -> np.ndarray:
+    """One region's values by step, with each suppressed cell at its middle. NaN is unknown."""
+    own = panel.series[series]
+    values, span = own.filled[row], cells(own, row, panel.step_days).span
+    # A proportion that is reported once a week is not a sum to share out among the days.
+    return spread(values, np.minimum(span, 1) if span.max() > 1 and is_rate(series, values) else span)
 
 
 def spread(values: np.ndarray, span: np.ndarray) -> np.ndarray:

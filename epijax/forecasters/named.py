@@ -1,70 +1,151 @@
-"""Turn a name such as `seir` or `file.py:model` into a model."""
+"""Turn a name such as `seir`, `seir+flat` or `file.py:model` into a model.
+
+A family is imported only when it is named, so that a baseline loads no JAX.
+"""
 
 import runpy
 import sys
-from collections.abc import Sequence
-from dataclasses import fields, replace
-from os import PathLike
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from epijax.data.contacts import read_contacts
 from epijax.data.errors import InputError
 from epijax.data.panel import Panel
-from epijax.data.protocols import Model
-from epijax.dynamics.observation import Delay
-from epijax.forecasters.exponential import Exponential
-from epijax.forecasters.presets import SEIHR, SEIR, SEIRD, SEIRS, SIR, SeveralStreams, for_panel
-from epijax.forecasters.streams import match_streams
-from epijax.inference.model import CompartmentalModel
-
-PRESETS: dict[str, Any] = {"seir": SEIR, "sir": SIR, "seirs": SEIRS, "seird": SEIRD, "seihr": SEIHR}
-_EXPONENTIAL = "exponential"
-_SEVERITY = ("fatality", "admitted")
+from epijax.data.protocols import Model, name_of, options_for
 
 
-def resolve(
-    name: str | Model,
-    panel: Panel | None = None,
-    *,
-    contacts: str | PathLike[str] | None = None,
-    pool: Sequence[str] | None = None,
-    **settings: Any,
-) -> Model:
+class Named(NamedTuple):
+    builder: str
+    """A function `(name, panel, settings) -> Model` of this package, as `module:function`."""
+    settings: tuple[str, ...] = ()
+
+
+_PRESET = "compartmental:named"
+_STRUCTURE = ("contacts", "pool")
+_PERIODS = ("disease", "latent_days", "infectious_days")
+_GENERATION = ("generation_days", "generation_sd", "generation_interval")
+_REPORTING = ("fraction", "delay", "delay_days", "current", "imported")
+_SIR = ("beta", "disease", "infectious_days", "immune", *_REPORTING, *_STRUCTURE)
+_SEIR = (*_SIR, "latent_days")
+
+MODELS = {
+    "seir": Named(_PRESET, _SEIR),
+    "sir": Named(_PRESET, _SIR),
+    "seirs": Named(_PRESET, (*_SEIR, "immunity_days")),
+    "seird": Named(_PRESET, (*_SEIR, "fatality", "death_days")),
+    "seihr": Named(_PRESET, (*_SEIR, "admitted", "stay_days")),
+    "exponential": Named("exponential_named:named", (*_PERIODS, *_GENERATION, "immune")),
+    "flat": Named("baselines:named"),
+    "seasonal": Named("baselines:named", ("period",)),
+    "polynomial": Named("baselines:named", ("degree", "window")),
+}
+PRESETS = tuple(name for name, entry in MODELS.items() if entry.builder == _PRESET)
+WAYS = ("mean", "median", "pool", "learnt")
+"""How an ensemble may combine its members."""
+
+_INSTEAD = {
+    "latent_days": "It has no latent period. Drop it, or use --model seir",
+    "immunity_days": "Its immunity lasts. Drop it, or use --model seirs",
+    **dict.fromkeys(_GENERATION, "Give --latent-days and --infectious-days, or use --model exponential"),
+}
+
+
+def resolve(name: str | Model, panel: Panel | None = None, **settings: Any) -> Model:
     """The model that `name` means for `panel`, by stratum if the panel has strata.
 
-    `settings` are a preset's, and None means not given. `delay_days` is a mean reporting delay, whose
-    standard deviation is taken to be half of it. `contacts` is a file, and `pool` names parameters.
+    `settings` are those in `MODELS`, and None means not given. An ensemble hands them to its members.
     """
-    given = {key: value for key, value in settings.items() if value is not None}
+    given = _given(settings)
+    if isinstance(name, str) and is_ensemble(name):
+        return _ensemble(name, panel, given)
+    structure = {key: given.pop(key) for key in _STRUCTURE if key in given}
     if not isinstance(name, str) or is_file(name):
-        _refuse(list(given), "applies to presets only. Set it in the model's file instead")
+        _refuse(given, "applies to presets only. Set it in the model's file instead")
         model = from_file(name) if isinstance(name, str) else name
-    elif name.lower() == _EXPONENTIAL:
-        model = _exponential(given)
-    elif name.lower() in PRESETS:
-        model = _preset(name.lower(), panel, given)
     else:
-        names = ", ".join([*PRESETS, _EXPONENTIAL])
-        raise InputError(f"There is no model {name!r}. Use {names}, or your own as file.py:variable.")
-
-    if isinstance(model, SeveralStreams) and panel is not None:
-        model = for_panel(model, panel)
-    if not isinstance(model, CompartmentalModel):
-        _refuse(["contacts"] * bool(contacts) + ["pool"] * bool(pool), "needs a compartmental model")
+        entry, name = _entry(name), name.lower()
+        for key in (key for key in given if key not in entry.settings):
+            remedy = _INSTEAD.get(key, "Drop it") if name in PRESETS else "Drop it"
+            _refuse([key], f"does not apply to the model {name}. {remedy}")
+        model = resolve_name(f"epijax.forecasters.{entry.builder}")(name, panel, given)
+    if not is_compartmental(model):
+        _refuse(structure, "needs a compartmental model")
         return model
-    if panel is not None and panel.strata and not model.strata:
-        model = _stratified(model, panel, contacts)
-    elif contacts:
-        remedy = "Drop it: the model has strata of its own" if model.strata else "Give --by COLUMN too"
-        raise InputError(f"--contacts says how the data's strata mix. {remedy}.")
-    return model.pool(*dict.fromkeys([*model.pooled, *pool])) if pool else model
+    from epijax.forecasters.compartmental import adapted
+
+    return adapted(model, panel, **structure)  # type: ignore[arg-type]
+
+
+def model_for(model: str | Model, panel: Panel | None) -> Model:
+    """What a name means, or a model as it is."""
+    if isinstance(model, str):
+        return resolve(model, panel)
+    if not isinstance(model, Model) or isinstance(model, type):
+        raise InputError(
+            f"{model!r} is not a model. Give a name such as 'seir', or an object with a `fit` method."
+        )
+    return model
+
+
+def with_names(models: Any) -> dict[str, Any]:
+    """One model, a list or a mapping of them, by the names that they have in tables."""
+    if not isinstance(models, Mapping):
+        given = list(models) if isinstance(models, list | tuple) else [models]
+        names = [table_name(model) for model in given]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"Two models are called {repeated[0]!r}. Give a dict of names and models.")
+        models = dict(zip(names, given, strict=True))
+    if not models:
+        raise InputError("There is no model in the list. Give at least one.")
+    return {str(name): model for name, model in models.items()}
+
+
+def options_taken(model: Model, options: Mapping[str, Any]) -> dict[str, Any]:
+    """As `options_for`, but a model that only hands options on can say which it has a use for."""
+    return model.options_taken(options) if hasattr(model, "options_taken") else options_for(model, options)
+
+
+def settings_for(name: str | Model, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `settings` that are given and that the model, or any of an ensemble's members, takes.
+
+    >>> settings_for("sir+flat", {"disease": "rsv", "latent_days": 2, "immune": None})
+    {'disease': 'rsv'}
+    """
+    given, taken = _given(settings), set[str]()
+    if isinstance(name, str) and is_ensemble(name):
+        taken = {key for member in _split(name)[1] for key in settings_for(member, given)}
+    elif isinstance(name, str) and not is_file(name):
+        taken = set(_entry(name).settings)
+        if given.keys() & taken.intersection(_GENERATION):
+            taken -= set(_PERIODS)  # They are then meant for another model.
+    elif given.keys() & _STRUCTURE and is_compartmental(from_file(name) if isinstance(name, str) else name):
+        taken = set(_STRUCTURE)
+    return {key: value for key, value in given.items() if key in taken}
+
+
+def is_compartmental(model: Model) -> bool:
+    """Without loading JAX: no model can be of a class that was never imported."""
+    home = sys.modules.get("epijax.inference.model")
+    return home is not None and isinstance(model, home.CompartmentalModel)
 
 
 def is_file(name: str) -> bool:
-    return name.rpartition(":")[0].endswith(".py")
+    return name.rpartition(":")[0].endswith(".py") and not is_ensemble(name)
+
+
+def is_ensemble(name: str) -> bool:
+    """A plus joins members, unless it is in the path of a file that exists."""
+    file, _, variable = name.rpartition(":")
+    return "+" in variable or ("+" in file and not Path(file).is_file())
+
+
+def table_name(model: str | Model) -> str:
+    """As `name_of`, but for `median:flat+file.py:mine` it is `median:flat+mine`."""
+    if not (isinstance(model, str) and is_ensemble(model)):
+        return name_of(model)
+    how, members = _split(model)
+    return f"{how}:" * bool(how) + "+".join(map(name_of, members))
 
 
 def from_file(name: str) -> Model:
@@ -89,54 +170,43 @@ def from_file(name: str) -> Model:
     return names[variable]
 
 
-def _refuse(keys: Sequence[str], why: str) -> None:
-    if keys:
-        raise InputError(f"--{keys[0].replace('_', '-')} {why}.")
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: value for key, value in settings.items() if (value if key in _STRUCTURE else value is not None)
+    }
 
 
-def _exponential(given: dict[str, Any]) -> Exponential:
-    mean, sd = given.pop("generation_days", None), given.pop("generation_sd", None)
-    if (mean is None) != (sd is None):
-        raise InputError("Give --generation-days and --generation-sd together: R depends on both.")
-    own = {each.name for each in fields(Exponential)}
-    _refuse([key for key in given if key not in own], "does not apply to the model exponential. Drop it")
-    return Exponential(None if mean is None else (mean, sd), **given)
-
-
-def _preset(name: str, panel: Panel | None, given: dict[str, Any]) -> CompartmentalModel:
-    if name == "sir" and "latent_days" in given:
-        raise InputError("The model sir has no latent period. Drop --latent-days, or use --model seir.")
-    if name != "seirs" and "immunity_days" in given:
-        raise InputError(f"Immunity lasts in the model {name}. Drop --immunity-days, or use --model seirs.")
-    generation = [key for key in given if key.startswith("generation_")]
-    _refuse(generation, "is for --model exponential. Give --latent-days and --infectious-days instead")
-    if mean := given.pop("delay_days", 0):
-        if not 0 < mean <= 90:
-            raise InputError(f"The reporting delay is {mean} days; give a number from 0 to 90.")
-        given["delay"] = Delay(mean, mean / 2, longest=int(4 * mean) + 2, ongoing=True)
-    model = PRESETS[name](**given)
-    if panel is None:
-        return model
-    cases = match_streams(list(model.observe), panel).get("cases")
-    if cases and panel.series[cases].kind == "current":
-        model = PRESETS[name](**given, current=True)
-    return for_panel(model, panel)
-
-
-def _stratified(
-    model: CompartmentalModel, panel: Panel, contacts: str | PathLike[str] | None
-) -> CompartmentalModel:
-    """A series that the panel has only in total stays a total."""
-    if np.isnan(panel.strata_population).any():
-        region, stratum = np.argwhere(np.isnan(panel.strata_population))[0]
+def _entry(name: str) -> Named:
+    if name.lower() not in MODELS:
         raise InputError(
-            f"{panel.source}: the population of {panel.strata[stratum]!r} in {panel.regions[region]!r} is "
-            "unknown. Add a population column, or give --population FILE with a row for each stratum."
+            f"There is no model {name!r}. Use {', '.join(MODELS)}, an ensemble such as seir+flat, "
+            "or your own as file.py:variable."
         )
-    whole = {k: o for k, o in model.observe.items() if k in panel.series and panel.with_parts(k) == [k]}
-    # Severity differs between ages far too much for one share to serve them all.
-    vary = [name for name in _SEVERITY if name in model.priors] if model.name in PRESETS and not whole else []
-    mixing = read_contacts(contacts, panel.strata) if contacts else None
-    model = model.stratify(panel.strata, mixing, vary=vary)
-    apart = {key: o for key, o in model.observe.items() if model.whole_series(key) not in whole}
-    return replace(model, observe=apart | whole)
+    return MODELS[name.lower()]
+
+
+def _split(name: str) -> tuple[str, list[str]]:
+    """How an ensemble combines, or nothing if that is not said, and its members."""
+    how, colon, rest = name.partition(":")
+    # A file's name ends in .py, and one letter is a drive.
+    if not (colon and how.isalpha() and len(how) > 1):
+        how, rest = "", name
+    elif how.lower() not in WAYS:
+        raise InputError(f"An ensemble cannot combine by {how!r}. Use one of {', '.join(WAYS)}.")
+    return how.lower(), [member.strip() for member in rest.split("+")]
+
+
+def _ensemble(name: str, panel: Panel | None, given: Mapping[str, Any]) -> Model:
+    from epijax.forecasters.ensemble import Ensemble
+
+    how, members = _split(name)
+    _refuse(given.keys() - settings_for(name, given), f"applies to no member of {name}. Drop it")
+    models = {name_of(member): resolve(member, panel, **settings_for(member, given)) for member in members}
+    if len(models) < len(members):
+        raise InputError(f"Two members of {name} have the same name. Give each once.")
+    return Ensemble(models, how or WAYS[0], name=table_name(name))
+
+
+def _refuse(keys: Iterable[str], why: str) -> None:
+    for key in keys:
+        raise InputError(f"--{key.replace('_', '-')} {why}.")

@@ -4,8 +4,8 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import epijax as ej
-from epijax.api import resolve
 from epijax.forecasters import presets
+from epijax.forecasters.named import resolve
 
 
 def test_seir_starts_in_steady_growth():

@@ -1,0 +1,38 @@
+"""Tell rates and proportions from counts. They are not rounded, added up or set against a population."""
+
+import numpy as np
+
+from epijax.data.vocabulary import Words
+
+_PROPORTION = Words("props? proportions? shares? fractions?")
+_PERCENTAGE = Words(r"pct percent\w* positivity")
+_RATE = Words(r"rates? ratio per_?100_?(k|000)")
+
+
+def is_rate(name: str, values: np.ndarray) -> bool:
+    """Whether the name says so, or the values are fractions of 1.
+
+    >>> is_rate("value", np.array([0.02, 0.03])), is_rate("value", np.array([0.0, 1.0]))
+    (True, False)
+    """
+    if "%" in name or any(words.within(name) for words in (_PROPORTION, _PERCENTAGE, _RATE)):
+        return True
+    return not (values > 1).any() and not is_whole(values)
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return not (values % 1 > 0).any()
+
+
+def most_possible(name: str, values: np.ndarray, population: float) -> float:
+    """All of a population or of a whole, unless the values have passed that; otherwise infinity.
+
+    Only a name can tell a proportion from a percentage that has so far stayed under 1.
+    """
+    if _PROPORTION.within(name):
+        limits = [1.0, 100.0]
+    elif "%" in name or _PERCENTAGE.within(name):
+        limits = [100.0]
+    else:
+        limits = [] if is_rate(name, values) or np.isnan(population) else [np.floor(population)]
+    return next((limit for limit in limits if not (values > limit).any()), np.inf)
