@@ -14,6 +14,7 @@ from jaxtyping import Float
 from epijax.data import archive
 from epijax.data.errors import InputError, require_count
 from epijax.data.forecast import LEVELS, Forecast
+from epijax.data.late import nowcast
 from epijax.data.panel import Panel, require_panel
 from epijax.data.rates import is_whole, most_possible
 from epijax.data.results import status_counts, status_table, warn_of_refit
@@ -68,7 +69,7 @@ class Baseline(ABC):
             series = match_streams(["cases"], panel)["cases"]
         except InputError:
             series = panel.totals[0]
-        return BaselineFit(self, panel, series, int(seed))
+        return BaselineFit(self, nowcast(panel), series, int(seed))
 
     @abstractmethod
     def judge(self, record: Record) -> Verdict:
@@ -104,8 +105,7 @@ class BaselineFit:
     def forecast(self, horizon: int, panel: Panel | None = None) -> Forecast:
         """Reports 1 to `horizon` steps after the last date, or after that of the newer data in `panel`."""
         if panel is not None:
-            require_panel(panel)
-            refit = BaselineFit(self.model, panel, panel.series_name(self.series), self.seed)
+            refit = BaselineFit(self.model, nowcast(panel), panel.series_name(self.series), self.seed)
             warn_of_refit(refit.status)
             return refit.forecast(horizon)
         panel = self.panel

@@ -35,6 +35,8 @@ class Flat(Baseline):
     """
 
     name: ClassVar[str] = "flat"
+    allows_for_late_reports: ClassVar[bool] = True
+    """It starts from the nowcast but is not widened: another spread would not be the hubs'."""
 
     def judge(self, record: Record) -> Verdict:
         return Verdict.on(len(changes(record.outcomes)))
