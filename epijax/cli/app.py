@@ -8,13 +8,15 @@ from typing import Annotated
 import typer
 
 from epijax import __version__
+from epijax.cli.backtest import backtest
 from epijax.cli.check import check
 from epijax.cli.fitting import fit, forecast
+from epijax.cli.score import score
 from epijax.cli.simulate import simulate
 from epijax.data.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _command in (forecast, fit, simulate, check):
+for _command in (forecast, fit, backtest, score, simulate, check):
     app.command()(_command)
 
 

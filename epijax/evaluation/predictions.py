@@ -1,0 +1,136 @@
+"""Tidy rows of any output type as one array of quantiles, so that every model is scored alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+
+from epijax.data.errors import InputError
+from epijax.data.forecast import LEVELS, quantiles_of
+from epijax.data.names import listed
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """Sample paths, and the task that each row of them is for; -1 if it is not scored."""
+
+    task: Int[np.ndarray, " row"]
+    draws: Float[np.ndarray, "row draw"]
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """`quantiles` are NaN at the levels that a task lacks. WIS is taken over the `shared` ones."""
+
+    levels: Float[np.ndarray, " level"]
+    shared: Bool[np.ndarray, " level"]
+    quantiles: Float[np.ndarray, "task level"]
+    paths: list[Paths]
+
+    @property
+    def complete(self) -> Bool[np.ndarray, " task"]:
+        return ~np.isnan(self.quantiles[:, self.shared]).any(axis=1)
+
+
+def arrange(rows: pd.DataFrame, task: np.ndarray, models: pd.Series, notes: list[str]) -> Predictions:
+    """`task` numbers each row's task, or is -1; `models` names each task's model.
+
+    A task's own quantiles come first, then those of its paths, then its median, then its mean.
+    """
+    kind, value, level = rows["output_type"].array, rows["value"].to_numpy(), rows["quantile"].to_numpy()
+    given = np.flatnonzero((kind == "quantile") & (task >= 0))
+    code, distinct = pd.factorize(level[given])
+    own = _usual_levels(task[given], code, distinct, models)
+    shared = _shared_levels({model: each for model, each in own.items() if each != {0.5}}, notes)
+    levels = np.union1d(shared, LEVELS)
+
+    quantiles = np.full((len(models), len(levels)), np.nan)
+    column = pd.Index(levels).get_indexer(distinct)[code]
+    quantiles[task[given][column >= 0], column[column >= 0]] = value[given][column >= 0]
+    _sort_crossing(quantiles, models, notes)
+    vacant = np.ones(len(models), bool)
+    vacant[task[given]] = False
+
+    drawn = (kind == "sample") & (task >= 0)
+    paths = list(_by_size(task[drawn], value[drawn]))
+    for each in paths:
+        wanted = vacant[each.task]
+        quantiles[each.task[wanted]] = quantiles_of(each.draws[wanted], levels)
+        vacant[each.task] = False
+
+    single = models.isin([model for model, each in own.items() if each == {0.5}]).to_numpy() & ~vacant
+    single[np.concatenate([np.empty(0, int), *(each.task for each in paths)])] = False
+    quantiles[single] = quantiles[single][:, levels == 0.5]
+    for name in ("median", "mean"):
+        wanted = np.flatnonzero((kind == name) & (task >= 0))
+        wanted = wanted[vacant[task[wanted]]]
+        quantiles[task[wanted]] = value[wanted, None]
+        vacant[task[wanted]], single[task[wanted]] = False, True
+    if single.any():
+        notes.append(f"A single value is scored as a forecast with no spread: {tally(models[single])}.")
+    return Predictions(levels, np.isin(levels, shared), quantiles, paths)
+
+
+def tally(models: pd.Series) -> str:
+    """How many tasks each of a few models has."""
+    counts = models.value_counts()
+    counts = counts[counts > 0]
+    shown = [
+        f"{count:,} task{'s' * (count != 1)} of {listed([model])}" for model, count in counts[:4].items()
+    ]
+    return ", ".join(shown) + f", and some of {len(counts) - 4:,} more" * (len(counts) > 4)
+
+
+def _usual_levels(
+    task: np.ndarray, code: np.ndarray, levels: np.ndarray, models: pd.Series
+) -> dict[str, set[float]]:
+    """The levels that each model gives in half of its tasks or more. A lost row must not cost a level."""
+    names, model = models.cat.categories, models.cat.codes.to_numpy(np.int64)
+    tasks = np.bincount(model[np.bincount(task, minlength=len(model)) > 0], minlength=len(names))
+    usual: dict[str, set[float]] = {}
+    for pair, count in pd.Series(model[task] * len(levels) + code).value_counts().items():
+        if 2 * count >= tasks[pair // len(levels)]:
+            usual.setdefault(names[pair // len(levels)], set()).add(levels[pair % len(levels)])
+    return usual
+
+
+def _shared_levels(own: dict[str, set[float]], notes: list[str]) -> np.ndarray:
+    """WIS over one set of levels cannot be compared with WIS over another."""
+    if not own:
+        return LEVELS
+    shared = np.array(sorted(set.intersection(*own.values())))
+    most = max(own, key=lambda model: len(own[model]))
+    differing = [model for model in sorted(own, key=lambda model: len(own[model])) if own[model] != own[most]]
+    shown = ", ".join(f"{level:g}" for level in shared[:30]) or "none"
+    if not ((shared < 0.5).any() and (shared > 0.5).any()):
+        raise InputError(
+            f"The quantile levels that every model gives are: {shown}. Expected some on each side of 0.5. "
+            + (f"Leave out or complete {listed(differing)}." if differing else "Add the other levels.")
+        )
+    if differing:
+        notes.append(
+            f"The levels of {listed(differing)} differ from those of {listed([most])}, so every WIS is over "
+            f"the {len(shared)} that all models give: {shown}."
+        )
+    return shared
+
+
+def _sort_crossing(quantiles: np.ndarray, models: pd.Series, notes: list[str]) -> None:
+    crossing = (quantiles < np.fmax.accumulate(quantiles, axis=1)).any(axis=1)
+    if crossing.any():
+        rows = quantiles[crossing]
+        in_order = np.sort(rows, axis=1)
+        rows[~np.isnan(rows)] = in_order[~np.isnan(in_order)]
+        quantiles[crossing] = rows
+        notes.append(f"Quantiles that fell as the level rose were sorted: {tally(models[crossing])}.")
+
+
+def _by_size(task: np.ndarray, value: np.ndarray) -> Iterator[Paths]:
+    """One block for each number of draws that a task has."""
+    value, sizes = value[np.argsort(task, kind="stable")], np.bincount(task)
+    starts = sizes.cumsum() - sizes
+    for size in np.unique(sizes[sizes > 0]):
+        tasks = np.flatnonzero(sizes == size)
+        yield Paths(tasks, value[starts[tasks, None] + np.arange(size)])
