@@ -1,6 +1,8 @@
 """Quantiles and sample paths by origin, region and horizon."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +15,8 @@ from epijax.data.steps import shift, unit
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from epijax.data.panel import Panel
+    from epijax.data.hub import Hub
+    from epijax.data.panel import Date, Panel
 
 LEVELS = np.array([0.01, 0.025, *np.round(np.arange(0.05, 0.951, 0.05), 2), 0.975, 0.99])
 LEVELS.flags.writeable = False
@@ -102,6 +105,32 @@ class Forecast:
                 "value": self.quantiles[origin, region, step, level],
             }
         )
+
+    def to_hub(
+        self,
+        hub: "Hub | str | PathLike[str] | None" = None,
+        *,
+        target: str | Iterable[str] | None = None,
+        reference_date: "Date | None" = None,
+        panel: "Panel | None" = None,
+        output_types: Iterable[str] | None = None,
+        task_ids: Mapping[str, str] | None = None,
+        path: str | PathLike[str] | None = None,
+    ) -> pd.DataFrame:
+        """The table of hubverse model output, also written to `path` (CSV or Parquet) if one is given.
+
+        With a `hub`, it has that hub's columns, levels and output types, and passes its checks. Horizons
+        count from `reference_date`, by default the first round after the origin. `panel`, the data, gives
+        the regions' names and the week that categories of change compare with.
+
+        >>> week = {"origin": pd.Timestamp("2023-12-30"), "step_days": 7, "regions": ("01",)}
+        >>> forecast = Forecast.from_samples(np.ones((1, 4, 100)), model="mine", series="flu", **week)
+        >>> forecast.to_hub().iloc[0, :5].astype(str).str[:10].tolist()
+        ['2024-01-06', 'flu', '0', '01', '2024-01-06']
+        """
+        from epijax.data.hub.export import to_hub
+
+        return to_hub(self, hub, target, reference_date, panel, output_types, task_ids, path)
 
     def plot(self, panel: "Panel | None" = None, region: str | None = None) -> "Figure":
         """The fan from the last origin, over the data in `panel`. Name a `region` if there are several."""

@@ -1,0 +1,147 @@
+"""A hub's locations, which of them a region of the data is, and the nation as the sum of its parts."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from epijax.data.errors import InputError
+from epijax.data.hub.storage import numbers, read_text
+from epijax.data.hub.tasks import LOCATION
+from epijax.data.panel import Panel
+from epijax.data.series import Series
+from epijax.data.vintages import Vintages
+
+_US = "US"
+_ALSO_US = ("USA", "United States", "United States of America", "National", "US National")
+_SLACK = 0.03  # FluSight counts Puerto Rico in the nation's admissions, but not in its population
+
+
+@dataclass(frozen=True, eq=False)
+class Locations:
+    """The codes of tasks.json, and by code what locations.csv says of them."""
+
+    codes: tuple[str, ...]
+    names: Mapping[str, str] = field(default_factory=dict)
+    abbreviations: Mapping[str, str] = field(default_factory=dict)
+    population: Mapping[str, float] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, codes: Iterable[str], path: Path | None) -> "Locations":
+        if path is None:
+            return cls(tuple(codes))
+        table = read_text(path)[0]
+        table = table.loc[:, ~table.columns.duplicated()]
+        if LOCATION not in table:
+            raise InputError(f"{path}: has no column {LOCATION!r}. Fetch the hub's file again.")
+        codes = tuple(codes)
+        # Saved from a spreadsheet, the file has 1 for 01.
+        table.index = table[LOCATION].map(cls(codes).code_of)
+        table = table[table.index.notna() & ~table.index.duplicated()]
+        blank = pd.Series(dtype=str)
+        people = numbers(table.get("population", blank).str.replace(",", ""))
+        names, short = (table.get(name, blank).to_dict() for name in ("location_name", "abbreviation"))
+        return cls(codes, names, short, people[people > 0].to_dict(), tuple(table.columns))
+
+    @cached_property
+    def _spellings(self) -> dict[str, set[str]]:
+        pairs = [*self.names.items(), *self.abbreviations.items()]
+        pairs += [(_US, name) for name in _ALSO_US if _US in self.codes]
+        found: dict[str, set[str]] = {}
+        for code, spelling in [*zip(self.codes, self.codes, strict=True), *pairs]:
+            found.setdefault(_loose(spelling), set()).add(code)
+        return found
+
+    def code_of(self, name: str) -> str | None:
+        """The one location that has this code, abbreviation or name."""
+        found = self._spellings.get(_loose(name), set())
+        return name if name in found else next(iter(found)) if len(found) == 1 else None
+
+    def match(self, regions: Sequence[str], labels: Mapping[str, str]) -> dict[str, str]:
+        """Each region's code, where the hub has one. Its name goes first: its number may not be the hub's."""
+        region_of: dict[str, str] = {}
+        for region in regions:
+            code = self.code_of(labels.get(region, region)) or self.code_of(region)
+            if code is not None and region_of.setdefault(code, region) != region:
+                raise InputError(
+                    f"The regions {region_of[code]!r} and {region!r} are both the hub's location {code!r}. "
+                    "Keep one of them in the data."
+                )
+        if not region_of and len(regions) == len(self.codes) == 1:
+            return {regions[0]: self.codes[0]}
+        return {region: code for code, region in region_of.items()}
+
+    def label(self, code: str) -> str:
+        return self.names.get(code) or code
+
+    @cached_property
+    def nation(self) -> str | None:
+        """The location that all the others make up, as their populations show."""
+        if len(self.codes) < 3 or len(self.population) < len(self.codes):
+            return None
+        largest = max(self.codes, key=self.population.__getitem__)
+        others = sum(self.population.values()) - self.population[largest]
+        slack = _SLACK if largest == _US else 0
+        return largest if abs(others / self.population[largest] - 1) <= slack else None
+
+
+def with_total(panel: Panel, name: str, parts: Sequence[str]) -> Panel:
+    """With one more region, whose reports are the sum of those of `parts`, or missing if any is."""
+    rows = [panel.regions.index(part) for part in parts]
+
+    def extended(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values, values[rows].sum(axis=0, keepdims=True)])
+
+    def unknown(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values, np.full_like(values[:1], np.nan)])
+
+    def series(each: Series) -> Series:
+        if each.vintages:
+            log = _log_with_total(each, each.vintages, rows)
+            shape = len(each.reports) + 1, each.reports.shape[1]
+            return Series.published(log, each.kind, shape, each.earlier.shape[1])
+        bounds = _total_interval(each.reports, each.intervals, rows)
+        intervals = None if each.intervals is None else np.concatenate([each.intervals, bounds[None]])
+        doubt = None if each.doubt is None else np.vstack([each.doubt, each.doubt[rows].mean(axis=0)])
+        return Series(extended(each.reports), each.kind, extended(each.earlier), intervals, doubt=doubt)
+
+    return replace(
+        panel,
+        regions=(*panel.regions, name),
+        series={key: series(each) for key, each in panel.series.items()},
+        population=unknown(panel.population),
+        covariates={key: unknown(values) for key, values in panel.covariates.items()},
+        strata_population=extended(panel.strata_population),
+    )
+
+
+def _total_interval(reports: np.ndarray, intervals: np.ndarray | None, rows: list[int]) -> np.ndarray:
+    """By date, the bounds of a sum that holds a suppressed cell and no missing one."""
+    exact = np.stack([reports[rows]] * 2, axis=-1)
+    bounds = (exact if intervals is None else np.fmax(exact, intervals[rows])).sum(axis=0)
+    return np.where(np.isnan(exact).any(axis=0), bounds, np.nan)
+
+
+def _log_with_total(series: Series, log: Vintages, rows: list[int]) -> Vintages:
+    regions, dates = series.reports.shape
+    steps = np.arange(-series.earlier.shape[1], dates)
+    bounds = np.full((len(log.value), 2), np.nan) if log.interval is None else log.interval
+    parts = [(log.releases[log.release], log.row, log.step, log.value, bounds)]
+    for day in log.releases:
+        reports, intervals = log.until(day).newest(regions, steps[0], dates)
+        out = np.isin(steps, log.step[log.releases[log.release] <= day])
+        total = reports[rows].sum(axis=0)[out], _total_interval(reports, intervals, rows)[out]
+        parts.append((np.full(out.sum(), day), np.full(out.sum(), regions), steps[out], *total))
+    published, row, step, value, interval = map(np.concatenate, zip(*parts, strict=True))
+    # `Vintages.of` counts steps from 0.
+    joined = Vintages.of(published, row, step - step.min(), value, interval)
+    return replace(joined, step=joined.step + np.int32(step.min()))
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"^0+(?=\d+$)", "", name.strip()).casefold()
