@@ -1,5 +1,7 @@
 """`epijax forecast` and `epijax fit`."""
 
+import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,21 +12,26 @@ from epijax.cli.cache import keep_compiled_code
 from epijax.cli.data_options import Data, DataOrExample, Reading
 from epijax.cli.folder import FIGURES, REPORT, OutputFolder
 from epijax.cli.groups import with_groups
+from epijax.cli.history import History, known_history
+from epijax.cli.hub_options import Submitting
 from epijax.cli.model_options import FitChoice
 from epijax.cli.progress import Activity
-from epijax.cli.terminal import show_failures, show_files, show_results
+from epijax.cli.terminal import say, show_failures, show_files, show_results
 from epijax.data.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from epijax.data.forecast import Forecast
+    from epijax.data.hub.submission import Submission
     from epijax.data.panel import Panel
     from epijax.data.protocols import Model
     from epijax.report.results import Results
 
 EXAMPLE = "example:baltimore-1918"
 _BY_STRATUM = "forecast_by_stratum.csv"
-_USUAL_HORIZON = {1: 14, 7: 4}  # by the days in a step
+_EARLIER = "earlier_submission"
+_FIT_FILES = ["parameters.csv", "rt.csv", "rt_cori.csv", "identifiability.json", "posterior.nc", "fit.epijax"]
 _LONGEST_HORIZON_DAYS = 731
 
 
@@ -34,35 +41,52 @@ def forecast(
     *,
     horizon: options.Horizon = None,
     method: options.Method = options.MethodName.NUTS,
+    history: History = None,
     seed: options.Seed = 0,
     out: options.Out = options.OUT,
     choice: FitChoice,
     reading: Reading,
+    submitting: Submitting,
 ) -> None:
     """Forecast the counts and write a report. With no DATA, influenza in Baltimore in 1918."""
-    data = data or [EXAMPLE]
     with Activity() as activity:
-        model, panel = _load(data, reading, choice, activity)
+        activity.stage("Reading")
+        keep_compiled_code()
         from epijax.data.output import write_csv
         from epijax.report.results import Results
 
-        steps = _steps(horizon, panel)
+        if submitting.hub:
+            model, entry = submitting.load(data, reading, choice)
+            panel, day = entry.panel, entry.as_of
+            steps = max(entry.steps, _steps(horizon or 1, panel))
+        else:
+            model, panel = choice.load(data or [EXAMPLE], reading)
+            entry, day, steps = None, reading.as_of, _steps(horizon, panel)
+        related = known_history(history, reading, panel, day)
+        earlier = [entry.path] if entry and entry.path.exists() else []
         names = ["forecast.csv", "summary.csv", *[_BY_STRATUM] * bool(panel.strata)]
-        folder = _reserve(out, names, panel, [*data, reading.population, choice.file, choice.contacts])
-        fitted = _fit(model, panel, method, seed, folder, activity)
+        names += [_EARLIER + file.suffix for file in earlier]
+        folder = _reserve(out, names, panel, _inputs(data, history, reading, choice))
+        fitted = _fit(model, panel, folder, activity, method, seed=seed, horizon=steps, history=related)
         activity.stage("Forecasting")
         ahead = fitted.forecast(steps)
         by_stratum = _by_stratum(fitted, steps)
         results = Results.of(fitted, forecast=ahead)
+        if entry and entry.scale != 1:
+            results = _unscaled(results, ahead, entry)
         activity.stage("Writing")
         with folder.staging() as stage:
-            write_csv(ahead.to_frame(), stage / "forecast.csv")
+            write_csv((entry.unscaled(ahead) if entry else ahead).to_frame(), stage / "forecast.csv")
             write_csv(results.summary, stage / "summary.csv")
             if by_stratum is not None:
                 write_csv(by_stratum, stage / _BY_STRATUM)
+            for file in earlier:
+                shutil.copyfile(file, stage / (_EARLIER + file.suffix))
             _write_report(results, stage)
     show_results(results)
     show_files(folder)
+    for line in entry.write(ahead, fitted.status).notes if entry else ():
+        say(line)
 
 
 @with_groups
@@ -70,6 +94,7 @@ def fit(
     data: Data,
     *,
     method: options.Method = options.MethodName.NUTS,
+    history: History = None,
     seed: options.Seed = 0,
     out: options.Out = options.OUT,
     choice: FitChoice,
@@ -77,21 +102,18 @@ def fit(
 ) -> None:
     """Estimate a model's parameters and Rt, and write a report."""
     with Activity() as activity:
-        model, panel = _load(data, reading, choice, activity)
+        activity.stage("Reading")
+        keep_compiled_code()
+        model, panel = choice.load(data, reading)
         from epijax.data.output import write_csv
         from epijax.forecasters.cross_check import cori_for
         from epijax.report.results import Results
 
-        names = [
-            "parameters.csv",
-            "rt.csv",
-            "rt_cori.csv",
-            "identifiability.json",
-            "posterior.nc",
-            "fit.epijax",
-        ]
-        folder = _reserve(out, names, panel, [*data, reading.population, choice.file, choice.contacts])
-        fitted = _fit(model, panel, method, seed, folder, activity)
+        related = known_history(history, reading, panel, reading.as_of)
+        folder = _reserve(out, _FIT_FILES, panel, _inputs(data, history, reading, choice))
+        fitted = _fit(model, panel, folder, activity, method, seed=seed, history=related)
+        if not hasattr(fitted, "summary"):
+            raise InputError(f"The model {choice.name} has no parameters to show. Use `epijax forecast`.")
         study = None
         if hasattr(fitted, "identifiability"):
             activity.stage("Finding what the data determine")
@@ -101,24 +123,32 @@ def fit(
         results = Results.of(fitted, parameters=parameters, identifiability=study)
         with folder.staging() as stage:
             write_csv(parameters, stage / "parameters.csv")
-            write_csv(results.rt, stage / "rt.csv")
-            if (cross_check := cori_for(fitted)) is not None:
+            if hasattr(fitted, "rt"):
+                write_csv(results.rt, stage / "rt.csv")
+            if hasattr(fitted, "model") and (cross_check := cori_for(fitted)) is not None:
                 write_csv(cross_check, stage / "rt_cori.csv")
             if study is not None:
                 (stage / "identifiability.json").write_text(study.to_json(), "utf-8")
-            fitted.to_arviz().to_netcdf(stage / "posterior.nc", engine="h5netcdf")
-            fitted.save(stage / "fit.epijax")
+            if hasattr(fitted, "to_arviz"):
+                fitted.to_arviz().to_netcdf(stage / "posterior.nc", engine="h5netcdf")
+            if hasattr(fitted, "save"):
+                fitted.save(stage / "fit.epijax")
             _write_report(results, stage)
     show_results(results)
     show_files(folder)
 
 
-def _load(
-    data: list[str], reading: Reading, choice: FitChoice, activity: Activity
-) -> tuple["Model", "Panel"]:
-    activity.stage("Reading")
-    keep_compiled_code()
-    return choice.load(data, reading)
+def _inputs(
+    data: list[str] | None, history: list[str] | None, reading: Reading, choice: FitChoice
+) -> list[str | None]:
+    return [*(data or ()), *(history or ()), reading.population, choice.file, choice.contacts]
+
+
+def _unscaled(results: "Results", ahead: "Forecast", entry: "Submission") -> "Results":
+    """The results of a fit per 100,000, in the target's own units."""
+    expected = results.expected.assign(value=results.expected["value"] / entry.scale)
+    panel, ahead = entry.unscaled_panel(results.panel), entry.unscaled(ahead)
+    return replace(results, panel=panel, series=ahead.series, expected=expected, forecast=ahead)
 
 
 def _by_stratum(fitted: Any, steps: int) -> "pd.DataFrame | None":
@@ -129,7 +159,7 @@ def _by_stratum(fitted: Any, steps: int) -> "pd.DataFrame | None":
 
     observed = fitted.observed.series if hasattr(fitted, "observed") else ()
     tables = []
-    for stratum in fitted.panel.strata:
+    for stratum in fitted.panel.strata if observed else ():
         if (series := in_stratum(fitted.series, stratum)) in observed:
             tables.append(fitted.forecast(steps, series=series).to_frame())
             tables[-1].insert(3, "stratum", stratum)
@@ -137,11 +167,13 @@ def _by_stratum(fitted: Any, steps: int) -> "pd.DataFrame | None":
 
 
 def _steps(horizon: int | None, panel: "Panel") -> int:
+    from epijax.data.steps import USUAL_HORIZON, unit
+
     longest = _LONGEST_HORIZON_DAYS // panel.step_days
     if horizon is not None and horizon > longest:
-        unit = "days" if panel.step_days == 1 else "weeks"
-        raise InputError(f"--horizon is {horizon:,} {unit}; expected at most {longest}, which is two years.")
-    return horizon or _USUAL_HORIZON[panel.step_days]
+        found = f"{horizon:,} {unit(panel.step_days)}s"
+        raise InputError(f"--horizon is {found}; expected at most {longest}, which is two years.")
+    return horizon or USUAL_HORIZON[panel.step_days]
 
 
 def _reserve(out: Path, names: list[str], panel: "Panel", inputs: list[str | None]) -> OutputFolder:
@@ -154,17 +186,19 @@ def _reserve(out: Path, names: list[str], panel: "Panel", inputs: list[str | Non
 def _fit(
     model: "Model",
     panel: "Panel",
-    method: options.MethodName,
-    seed: int,
     folder: OutputFolder,
     activity: Activity,
+    method: options.MethodName,
+    **given: Any,
 ) -> Any:
     """The fit, or exit 1 with only `status.csv` if no region could be fitted."""
     activity.stage("Compiling and fitting")
     from epijax import api
     from epijax.data.output import write_csv
+    from epijax.data.protocols import options_for
 
-    fitted = api.fit(model, panel, seed=seed, method=method.value, progress=activity.fitted)
+    own = options_for(model, {"method": method.value, "progress": activity.fitted})
+    fitted = api.fit(model, panel, **given, **own)
     if (fitted.status["status"] == "failed").all():
         activity.close()
         with folder.staging() as stage:

@@ -8,7 +8,7 @@ from epijax.cli.data_options import Reading
 from epijax.data.errors import InputError
 
 if TYPE_CHECKING:
-    from epijax.data.panel import Panel
+    from epijax.data.panel import Date, Panel
 
 History = Annotated[
     list[str] | None,
@@ -31,3 +31,17 @@ def read_history(files: list[str] | None, reading: Reading) -> list["Panel"]:
             f"--history {error} Options that choose columns, rows or the kind of count apply to DATA only: "
             "save a --history file with just its dates, its regions and a column such as new_cases."
         ) from error
+
+
+def known_history(
+    files: list[str] | None, reading: Reading, panel: "Panel", day: "Date | None"
+) -> list["Panel"]:
+    """Each file as published by `day`, or by now, and with no date after the panel's last."""
+    from epijax.data.panel import parse_day
+    from epijax.evaluation.origins import Past
+
+    if not (whole := read_history(files, reading)):
+        return []
+    newest = max(date for each in (panel, *whole) for date in (each.dates[-1], *each.releases[-1:]))
+    past = Past(panel, whole, nowcast=reading.nowcast)
+    return list(past.on(newest if day is None else parse_day(day, "--as-of"))[1])

@@ -108,6 +108,14 @@ class Submission:
         zeros = [np.zeros((len(self.data.regions), self.steps, size)) for size in (len(LEVELS), draws)]
         self._merged(Distribution(LEVELS, *zeros))
 
+    def require_series(self, series: str) -> None:
+        """Refuse a model that forecasts another of the data's series than the target's."""
+        if series in self.data.totals[1:]:
+            raise InputError(
+                f"The model forecasts {series!r}, but {self.measured.name!r} is {self.data.series_name()!r}. "
+                "Give only that --column, or a model that observes it first."
+            )
+
     def write(self, forecast: Forecast, status: pd.DataFrame | None = None) -> Receipt:
         """Write a forecast of `panel` into the round's file, if the file then passes the hub's checks.
 
@@ -147,11 +155,11 @@ class Submission:
     def _require_own(self, forecast: Forecast) -> None:
         if not isinstance(forecast, Forecast):
             raise InputError(f"Found a {type(forecast).__name__}; expected `fitted.forecast({self.steps})`.")
-        other = forecast.series in list(self.data.series)[1:]
-        if other or forecast.regions != self.data.regions or list(forecast.origins) != [self.data.dates[-1]]:
+        self.require_series(forecast.series)
+        if forecast.regions != self.data.regions or list(forecast.origins) != [self.data.dates[-1]]:
             raise InputError(
-                f"Found {forecast!r}; expected a forecast of {self.data.series_name()!r} for every region of "
-                f"the submission's `panel`, from {spelt(self.data.dates[-1])}."
+                f"Found {forecast!r}; expected a forecast for every region of the submission's `panel`, "
+                f"from {spelt(self.data.dates[-1])}."
             )
 
     def _merged(self, forecast: Distribution) -> tuple[pd.DataFrame, pd.DataFrame]:
