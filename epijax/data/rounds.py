@@ -64,7 +64,7 @@ def _step(given: Timing, column: str, target: str, source: str) -> int:
             f"{source}: nothing says whether a horizon is a day, a week or a month. "
             "Add the date that is forecast, in a column target_end_date."
         )
-    spacing = MONTH if monthly and len(days) > 1 else DAY if days.weekday.nunique() > 1 else WEEK
+    spacing = MONTH if monthly and len(days) > 1 else DAY if days.day_of_week.nunique() > 1 else WEEK
     return next(step for step in (*named, spacing, *possible) if step in possible)
 
 

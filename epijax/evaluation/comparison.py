@@ -64,7 +64,7 @@ def origins_needed(overlap: int) -> int:
 def _interval(sums: Float[np.ndarray, "2 cell origin"], overlap: int, rng: np.random.Generator) -> np.ndarray:
     """Resample moving blocks of origins, joined end to start so that every origin counts alike."""
     count = sums.shape[-1]
-    length = min(max(2 * overlap, ceil(count ** (1 / 3))), count // 2)
+    length = max(overlap, round(count**0.5))
     blocks = ceil(count / length)
     running = np.concatenate([sums, sums[..., :length]], axis=-1).cumsum(axis=-1)
     block_sums = running[..., length:] - running[..., :count]
@@ -76,6 +76,8 @@ def _interval(sums: Float[np.ndarray, "2 cell origin"], overlap: int, rng: np.ra
     level = (1 + CONFIDENCE) / 2
     widening = special.stdtrit(1.5 * (count / length - 1), level) / special.ndtri(level)
     widening *= np.sqrt(blocks * length / (count - length))
+    # Origins either side of a block's edge share luck too, and resampling parts them.
+    widening /= np.sqrt(1 - (overlap**2 - 1) / (3 * overlap * length))
     with np.errstate(over="ignore", invalid="ignore"):
         widened = ratio * _divided(ends, ratio) ** widening
     return np.array([np.fmin(widened[0], ratio), np.fmax(widened[1], ratio)])
