@@ -106,14 +106,19 @@ def fit(
         keep_compiled_code()
         model, panel = choice.load(data, reading)
         from epijax.data.output import write_csv
+        from epijax.forecasters.baseline_fit import Baseline
         from epijax.forecasters.cross_check import cori_for
+        from epijax.forecasters.ensemble import Ensemble
         from epijax.report.results import Results
 
+        refusal = InputError(f"The model {choice.name} has no parameters to show. Use `epijax forecast`.")
+        if isinstance(model, Baseline | Ensemble):
+            raise refusal
         related = known_history(history, reading, panel, reading.as_of)
         folder = _reserve(out, _FIT_FILES, panel, _inputs(data, history, reading, choice))
         fitted = _fit(model, panel, folder, activity, method, seed=seed, history=related)
         if not hasattr(fitted, "summary"):
-            raise InputError(f"The model {choice.name} has no parameters to show. Use `epijax forecast`.")
+            raise refusal
         study = None
         if hasattr(fitted, "identifiability"):
             activity.stage("Finding what the data determine")

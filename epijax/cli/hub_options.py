@@ -57,6 +57,8 @@ class Submitting:
         self, data: list[str] | None, reading: Reading, choice: FitChoice
     ) -> tuple["Model", "Submission"]:
         from epijax.data.hub import Hub
+        from epijax.forecasters.ensemble import Ensemble
+        from epijax.forecasters.suitability import obstacles
 
         hub = Hub(self.hub or "")
         task_ids = dict(text.split("=", 1) for text in self.hub_task or ())
@@ -78,9 +80,9 @@ class Submitting:
             series=reading.column[0] if reading.column else None,
             **later,
         )
+        if isinstance(model, Ensemble) and model.how != "pool":
+            entry.rehearse(paths=False)
         if len(entry.panel.totals) > 1:
-            from epijax.forecasters.suitability import obstacles
-
             for series in obstacles(model, entry.panel)[0][:1]:
                 entry.require_series(series)
         return model, entry

@@ -15,12 +15,12 @@ from epijax.data.errors import InputError, require_count
 from epijax.data.hub import known, metadata, target_data
 from epijax.data.hub.config import ROUND_ID, read_config, read_json
 from epijax.data.hub.locations import Locations
-from epijax.data.hub.measure import in_units
+from epijax.data.hub.measure import in_units, require_like
 from epijax.data.hub.preparation import Names, choose_targets, location_codes, other_ids, with_first
 from epijax.data.hub.storage import as_text, read_text, write_text
 from epijax.data.hub.submission import Submission
 from epijax.data.hub.table import Request
-from epijax.data.hub.tasks import LOCATION, NA, Round, choose_round, next_round, spelt
+from epijax.data.hub.tasks import LOCATION, NA, Round, Target, choose_round, next_round, spelt
 from epijax.data.hub.validation import problems
 from epijax.data.names import listed
 from epijax.data.panel import Date, Panel, parse_day, require_panel
@@ -133,7 +133,12 @@ class Hub:
             day = day or round.due or round.reference
         panel, notes = known.as_known(panel, round, day)
 
-        whole = known.with_nation(in_units(panel, measured), self.locations, measured)
+        name, panel = panel.series_name(), in_units(panel, measured)
+        if panel.series_name() != name:
+            notes.append(f"Going by its name, {name!r} was converted to the target's {measured.units}.")
+        if measured.whole and name != measured.name:
+            self._require_like_own(panel, measured)
+        whole = known.with_nation(panel, self.locations, measured)
         notes += known.nation_notes(panel, whole, self.locations) if region is None else []
         panel = known.described(whole, self.locations, measured)
         panel = panel if region is None else known.chosen(panel, self.locations, region)
@@ -177,6 +182,13 @@ class Hub:
     def files_of(self, model_id: str, round: Round) -> list[Path]:
         found = (self.output_folder / model_id).glob(f"{round.id}-{model_id}.*")
         return sorted(each for each in found if each.suffix[1:] in ("csv", "parquet", "arrow"))
+
+    def _require_like_own(self, panel: Panel, target: Target) -> None:
+        try:
+            own = self.target_data(target.name)
+        except InputError:  # The user's data are all that the run needs.
+            return
+        require_like(panel, own, target)
 
     def _content_problems(self, table: pd.DataFrame, round: Round | None) -> list[str]:
         """Without a file's name, the first row says which round it is."""

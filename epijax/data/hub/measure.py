@@ -14,6 +14,7 @@ from epijax.data.vocabulary import RATE, Words
 PER = 100_000
 SCALED = "per_100k"
 """The name of a share once it is scaled. Under its own, a model might hold it below 1."""
+_FAR = 30
 _PERCENT = Words(r"pct perc percent\w*")
 _PROPORTION = Words(r"prop proportion share fraction")
 
@@ -25,7 +26,9 @@ def in_units(panel: Panel, target: Target) -> Panel:
         whole = (
             100 if _PERCENT.within(name) or "%" in name else 1 if _PROPORTION.within(name) else target.whole
         )
-        panel = rescaled(panel, target.whole / whole)
+        panel = (
+            panel if whole == target.whole else renamed(rescaled(panel, target.whole / whole), target.name)
+        )
     values = panel.counts().values
     values = values[values > 0]
     if not values.size:
@@ -45,6 +48,20 @@ def in_units(panel: Panel, target: Target) -> Panel:
             "Give the --target that they measure, or a --column of whole numbers."
         )
     return panel
+
+
+def require_like(panel: Panel, own: Panel, target: Target) -> None:
+    """Percentages that stay under 1 pass for proportions, until they are set beside the hub's `own`."""
+    shared = panel.dates.intersection(own.dates)
+    values = [each.counts().values[:, each.dates.isin(shared)] for each in (panel, own)]
+    if all((each > 0).any() for each in values):
+        given, expected = (np.median(each[each > 0]) for each in values)
+        if not 1 / _FAR < given / expected < _FAR:
+            raise InputError(
+                f"{panel.source or 'Panel'}: as {target.name!r} the values are about {given:.3g}, and the "
+                f"hub's own about {expected:.3g}. Put 'percent' in the column's name if, and only if, they "
+                "are percentages."
+            )
 
 
 def require_units(forecast: Forecast, target: Target) -> None:

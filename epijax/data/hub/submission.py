@@ -99,14 +99,14 @@ class Submission:
         """`panel` as a fit holds it, in the target's units."""
         return renamed(rescaled(panel, 1 / self.scale), self.data.series_name())
 
-    def rehearse(self) -> None:
-        """Raise now whatever `write` would raise for any model, before a slow fit."""
+    def rehearse(self, *, paths: bool = True) -> None:
+        """Raise now, before a slow fit, whatever `write` would for any model with `paths`, or without."""
         for path in (self.path, *[each for each in [self._metadata] if not each.exists()]):
             require_writable(path)
         outputs = [each for task in self.round.tasks for each in task.outputs.values()]
         draws = max(each.sampling.least if each.sampling else len(each.ids.allowed) for each in outputs)
         zeros = [np.zeros((len(self.data.regions), self.steps, size)) for size in (len(LEVELS), draws)]
-        self._merged(Distribution(LEVELS, *zeros))
+        self._merged(Distribution(LEVELS, zeros[0], zeros[1] if paths else None))
 
     def require_series(self, series: str) -> None:
         """Refuse a model that forecasts another of the data's series than the target's."""

@@ -153,6 +153,14 @@ def test_a_share_is_fitted_per_100000_and_scaled_back(hub, data):
     assert medians["value"].iloc[0] == shares()["value"].iloc[29]
 
 
+def test_small_percentages_are_told_from_proportions_by_the_hubs_own_data(hub):
+    own = shares().assign(value=lambda table: table["value"] / 10)
+    own.to_csv(hub.folder / "target-data" / "target-ed-visits-prop.csv", index=False)
+    assert hub.prepare("a-b", target=SHARE).data.counts().values[0, 0] == own["value"].iloc[0]
+    with pytest.raises(ej.InputError, match="the hub's own about"):
+        hub.prepare("a-b", own.assign(value=own["value"] * 100), target=SHARE)
+
+
 @pytest.mark.parametrize("format", ["csv", "parquet"])
 def test_other_targets_and_locations_stay_in_the_file(tmp_path, format):
     hub = make_hub(tmp_path, admin={"file_format": [format]})
