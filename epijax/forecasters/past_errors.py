@@ -24,7 +24,7 @@ def walk(last: float, past: Float[np.ndarray, " change"], horizon: int, rng: np.
     """At each step add a `past` change or its negative, put the median back on `last`, and cut off at 0."""
     both = np.sort(np.concatenate([past, -past]))
     # Evenly spaced quantiles, shuffled, leave far less to chance than independent draws.
-    moves = np.interp(np.linspace(0, len(both) - 1, PATHS), np.arange(len(both)), both)
+    moves = np.interp((np.arange(PATHS) + 0.5) / PATHS, np.linspace(0, 1, len(both)), both)
     paths, now, middle = np.empty((horizon, PATHS)), np.full(PATHS, last), (PATHS - 1) // 2
     for step in range(horizon):
         now = now + rng.permutation(moves)
