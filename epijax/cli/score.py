@@ -101,6 +101,8 @@ def score(
         show_scores(evaluation.leaderboard)
     if categories is not None:
         _show_table(categories, ["model", "target", "tasks", "brier", "relative_brier", "log_score"])
+        for note in categories.attrs["notes"]:
+            say(f"Categories: {note}")
     show_files(folder)
 
 

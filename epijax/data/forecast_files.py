@@ -14,7 +14,7 @@ from epijax.data import limits
 from epijax.data.errors import InputError
 from epijax.data.files import open_table
 from epijax.data.forecast import Forecast
-from epijax.data.forecast_rows import rows_of_forecast, rows_of_table
+from epijax.data.forecast_rows import numbered, rows_of_forecast, rows_of_table
 from epijax.data.names import find, listed
 from epijax.data.table import Table, from_frame
 
@@ -125,7 +125,11 @@ def with_target(table: pd.DataFrame, target: str) -> pd.DataFrame:
 
 def without_repeats(table: pd.DataFrame, source: Callable[[int], str]) -> pd.DataFrame:
     """Drop rows that are given twice. Two values for the same thing are refused."""
-    if not table.duplicated(_KEYS).any():
+    # Sorting one number a row shows at once that most tables have no repeat.
+    level, levels = pd.factorize(table["quantile"], use_na_sentinel=False)
+    label = table["label"].array
+    number = (numbered(table, _KEYS[:-2])[0] * len(levels) + level) * len(label.categories) + label.codes
+    if np.diff(np.sort(number)).all():
         return table
     table = table.reset_index(drop=True).drop_duplicates([*_KEYS, "value"])
     clashing = table[table.duplicated(_KEYS, keep=False)]

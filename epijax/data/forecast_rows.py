@@ -1,9 +1,11 @@
 """One table of forecasts, in epijax's layout or a hub's, as tidy rows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from epijax.data.dates import parse_dates
 from epijax.data.errors import InputError
@@ -19,15 +21,23 @@ from epijax.data.vocabulary import key
 OUTPUT_TYPES = ("quantile", "sample", "median", "mean", "pmf", "cdf")
 DATE_COLUMNS = ("target_end_date", "target_date", "date")
 REGION_COLUMNS = ("location", "region")
+_LARGEST = 1e15
 _LEVEL_DIGITS = 6  # so that 0.15 in single precision, or as 3 * 0.05, is one level
 
 
 def numbered(frame: pd.DataFrame, keys: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The number of each row's combination of `keys`, in order of appearance, and a row that has each."""
-    number = frame.groupby(list(keys), sort=False, dropna=False, observed=True).ngroup().to_numpy()
+    # A task's rows mostly lie together, so only the first of each run is looked up.
+    starts = np.arange(len(frame)) == 0
+    for column in (frame[name] for name in keys):
+        cells = (column.cat.codes if column.dtype == "category" else column).to_numpy()
+        starts[1:] |= cells[1:] != cells[:-1]
+    first = np.flatnonzero(starts)
+    runs = frame[list(keys)].iloc[first]
+    number = runs.groupby(list(keys), sort=False, dropna=False, observed=True).ngroup().to_numpy()
     example = np.zeros(number.max(initial=-1) + 1, np.int64)
-    example[number] = np.arange(len(number))
-    return number, example
+    example[number] = first
+    return number.repeat(np.diff(first, append=len(frame))), example
 
 
 def column_of(table: Table, *names: str) -> int | None:
@@ -89,7 +99,7 @@ def rows_of_table(table: Table, model: str, dayfirst: bool | None, decimal: str 
     label = ids if (column := column_of(table, "label")) is None else table.text(column)
     if is_quantile.any():
         # Values such as 1,234 could be read two ways; a level such as 0,5 cannot.
-        decimal = "," if "," in ids[is_quantile.argmax()] else "."
+        decimal = "," if ids.categories[_numbers(ids) < 1].str.contains(",").any() else "."
     return _frame(
         model=_filled(table, ["model_id", "model"], model),
         origin=origin,
@@ -97,7 +107,7 @@ def rows_of_table(table: Table, model: str, dayfirst: bool | None, decimal: str 
         date=date,
         horizon=horizon,
         quantile=level,
-        value=parse_numbers(table, [value], decimal)[0],
+        value=_values(table, value, decimal),
         output_type=output_type,
         label=_blanked(label, ~output_type.isin(["sample", "pmf", "cdf"])),
         target=target,
@@ -186,6 +196,17 @@ def _filled(table: Table, names: Sequence[str], default: str) -> pd.Categorical:
     if (column := column_of(table, *names)) is not None and "" in text.categories:
         _refuse(table, column, text == "", "a name in every row")
     return text
+
+
+def _values(table: Table, column: int, decimal: str | None) -> np.ndarray:
+    """Plain numbers in one call: unlike counts, millions of quantiles are all different."""
+    cells = table.cells[column]
+    if decimal == "." or cells.dtype.kind in "iuf":
+        with suppress(pa.ArrowException):
+            values = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+            if not (abs(values) > _LARGEST).any():
+                return values
+    return parse_numbers(table, [column], decimal)[0]
 
 
 def _numbers(text: pd.Categorical) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Score category probabilities against the categories that a hub's oracle output says came true."""
 
+import warnings
 from os import PathLike
 from pathlib import Path
 
@@ -36,9 +37,11 @@ def score_categories(
     forecasts: Source, oracle: Oracle, baseline: str | None = None, *, seed: int = 0
 ) -> pd.DataFrame:
     """The Brier and log scores of `pmf` rows, with a row for each target and model."""
-    return category_scores(
-        read_forecasts(forecasts), read_oracle(oracle, Spelling()), baseline, Selection(), seed
-    )
+    rows, observed = read_forecasts(forecasts), read_oracle(oracle, Spelling())
+    table = category_scores(rows, observed, baseline, Selection(), seed)
+    for note in table.attrs["notes"]:
+        warnings.warn(note, stacklevel=2)
+    return table
 
 
 def read_oracle(source: Oracle, spelling: Spelling) -> pd.DataFrame:

@@ -34,7 +34,7 @@ from epijax.plots.figures import draw_reports, reports_of
 _PURPLE, _ORANGE, _PALE = "#CC79A7", "#E69F00", "#CBD2D9"
 _STYLES = [(BLUE, "o"), (VERMILION, "s"), (GREEN, "^"), (_PURPLE, "D"), (_ORANGE, "v")]
 NAMED = len(_STYLES)
-_NAME_CHARACTERS = 20
+_NAME_CHARACTERS = 18
 _WIDEST_RATIO = 16
 _MOST_FANS, _MOST_STEPS = 30, 800
 
@@ -112,7 +112,7 @@ def coverage_figure(curves: pd.DataFrame, baseline: str | None, step_days: int) 
 def past_figure(tasks: pd.DataFrame, truth: Panel, series: str) -> Figure:
     """One model's fans in one region over the reports, from origins far enough apart not to overlap."""
     model, region = tasks["model"].iloc[0], tasks["region"].iloc[0]
-    figure, axes = dated_axes(truth.label(region), f"{measure(truth, series)}; {one_line(model, 32)}")
+    figure, axes = dated_axes(truth.label(region), f"{measure(truth, series)}; {one_line(model, 40)}")
     fans: list[pd.DataFrame] = []
     for _, fan in reversed(list(tasks.sort_values("date").groupby("origin"))):
         if len(fans) < _MOST_FANS and (not fans or fan["date"].iloc[-1] < fans[-1]["date"].iloc[0]):
@@ -158,7 +158,7 @@ def _meaning(baseline: str | None) -> str:
 def _bars(title: str, subtitle: str, table: pd.DataFrame) -> tuple[Figure, Axes]:
     """Axes with a row for each model, and numbers along the bottom."""
     figure, axes = dated_axes(title, subtitle)
-    axes.set_position((0.32, 0.185, 0.63, 0.665))
+    axes.set_position((0.33, 0.185, 0.62, 0.665))
     names = [_name(model) for model in table["model"]]
     axes.set_yticks(range(len(table)), names, size=9 if len(table) <= 10 else 8, color=INK, parse_math=False)
     axes.set_ylim(len(table) - 0.4, -0.6)
