@@ -7,7 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from epijax.data.forecast import LEVELS
+from epijax.data.errors import InputError
+from epijax.data.forecast import LEVELS, Forecast
+
+VERDICTS = ("ok", "doubtful", "failed")
+_NONE = "the model gave no forecast"
 
 
 def status_table(regions: Sequence[str], fitted: Iterable[bool], reasons: Sequence[str]) -> pd.DataFrame:
@@ -17,6 +21,27 @@ def status_table(regions: Sequence[str], fitted: Iterable[bool], reasons: Sequen
         for done, why in zip(fitted, reasons, strict=True)
     ]
     return pd.DataFrame({"region": regions, "status": verdicts, "reason": reasons})
+
+
+def status_of(told: object, regions: Sequence[str], forecast: Forecast | None = None) -> pd.DataFrame:
+    """What any fit `told` of itself, with a row for each of `regions`. One without a forecast has failed."""
+    if not (
+        isinstance(told, pd.DataFrame)
+        and {"region", "status"} <= set(told)
+        and told["region"].is_unique
+        and told["status"].isin(VERDICTS).all()
+    ):
+        raise InputError(
+            "A fit's status must be a DataFrame with the columns region, status and reason, and a row a "
+            f"region whose status is one of {', '.join(VERDICTS)}. Found:\n{told!r:.300}"
+        )
+    table = told.set_index("region").reindex(pd.Index(regions, name="region"), columns=["status", "reason"])
+    table = table.astype(object).fillna({"status": "failed", "reason": ""}).reset_index()
+    if forecast is not None:
+        made = np.array(forecast.regions)[np.isfinite(forecast.quantiles[-1, :, 0, 0])]
+        unexplained = (table["status"] != "failed") | (table["reason"] == "")
+        table.loc[~table["region"].isin(made) & unexplained, ["status", "reason"]] = "failed", _NONE
+    return table.astype(str)
 
 
 def status_counts(status: pd.DataFrame) -> str:

@@ -1,24 +1,27 @@
 """Each region's forecast beside its latest reports, like for like: the table of `summary.csv`."""
 
 import re
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from epijax.data.errors import InputError
+from epijax.data.by_step import Steps, by_step
 from epijax.data.forecast import Forecast, quantiles_of
 from epijax.data.panel import Panel
-from epijax.data.rates import is_rate
+from epijax.data.quantiles import at_levels, chances_below
+from epijax.data.rates import is_rate, is_whole
 from epijax.data.reporting import silent_steps
-from epijax.data.spans import cells, spans
-from epijax.data.steps import unit
+from epijax.data.steps import per_week, unit
 from epijax.data.vocabulary import CUMULATIVE, TOTAL
+
+_SHOWN = [0.5, 0.05, 0.95]
+_TIE = 1e-9  # Shared counts add up with rounding error, which would turn a tie into a rise or a fall.
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """One region's row. `recent` and the forecast are totals over the same number of `steps`."""
+    """One region's row. `recent` and the forecast are totals, or a rate's means, over as many `steps`."""
 
     latest_date: pd.Timestamp = pd.NaT
     latest: float = np.nan
@@ -31,6 +34,12 @@ class Outlook:
     q95: float = np.nan
     chance_of_rise: float = np.nan
     chance_of_fall: float = np.nan
+    backlog: bool = False
+    recent_low: float = np.nan
+    """This and `recent_high` differ from `recent` where it holds suppressed cells."""
+    recent_high: float = np.nan
+    estimated: bool = False
+    """Whether `recent` holds a nowcast."""
 
 
 def summarise(forecast: Forecast, panel: Panel) -> pd.DataFrame:
@@ -39,31 +48,25 @@ def summarise(forecast: Forecast, panel: Panel) -> pd.DataFrame:
     Daily new counts are compared as totals over the same weekdays, so that a weekday pattern is not
     taken for a trend: the week that ends on the region's last report against the forecast's last week.
     A weekday that is missing from one side, or that the horizon does not reach, is left out of both.
-    Weekly and current counts are compared as single values. `backlog` warns that the latest week
+    Quantiles cannot be added up, so a forecast without paths is compared on one of those weekdays.
+    Other counts are compared as single values. `backlog` warns that the latest week
     holds a likely backlog, against which any forecast looks like a fall.
     """
-    if forecast.samples is None:
-        raise InputError(f"A summary adds up sample paths, and the forecast by {forecast.model} has none.")
     panel = panel.select(until=forecast.origins[-1])
-    counts = panel.counts(forecast.series)
-    new = panel.series[forecast.series].kind != "current"
-    window = 7 if sums_weeks(panel, forecast.series) else 1
-    row_of = {region: row for row, region in enumerate(panel.regions)}
-    past, future = panel.dates, forecast.dates
-    backlogged = _backlogged(panel, forecast.series)
-
-    rows = []
-    for region, paths in zip(forecast.regions, forecast.samples[-1], strict=True):
-        row = row_of[region]
-        reports = spread(counts.values[row], spans(panel.series[forecast.series], row, panel.step_days))
-        if new and reports[-1] == 0:
+    name, row_of = forecast.series, {region: row for row, region in enumerate(panel.regions)}
+    window = 7 if sums_weeks(panel, name) else 1
+    compare = _Comparison(forecast, forecast.dates, panel, window, holds_rates(panel, name))
+    backlogged, rows = _backlogged(panel, name), []
+    for at, region in enumerate(forecast.regions):
+        reports = by_step(panel, name, row_of[region])
+        if panel.series[name].kind != "current" and reports.values[-1] == 0:
             # Zeros at the end that stand for no report would make any forecast look like a rise.
-            silent = silent_steps(reports, window)
-            reports[np.logical_and.accumulate(silent[::-1])[::-1]] = np.nan
-        outlook = _compare(reports, past, paths, future, window, panel.population[row])
-        backlog = region in backlogged and _inflates(reports[-window:], outlook.recent)
-        rows.append((region, panel.label(region), *astuple(outlook), backlog))
-    return pd.DataFrame(rows, columns=["region", "name", *(each.name for each in fields(Outlook)), "backlog"])
+            silent = silent_steps(reports.values, window)
+            reports.values[np.logical_and.accumulate(silent[::-1])[::-1]] = np.nan
+        outlook = compare.region(at, row_of[region], reports)
+        backlog = region in backlogged and _inflates(reports.values[-window:], outlook.recent)
+        rows.append({"region": region, "name": panel.label(region), **vars(outlook), "backlog": backlog})
+    return pd.DataFrame(rows)
 
 
 def sums_weeks(panel: Panel, series: str) -> bool:
@@ -71,11 +74,17 @@ def sums_weeks(panel: Panel, series: str) -> bool:
     return panel.step_days == 1 and panel.series[series].kind != "current"
 
 
+def holds_rates(panel: Panel, series: str) -> bool:
+    return is_rate(series, panel.series[series].reports)
+
+
 def measure(panel: Panel, series: str) -> str:
     """What one value of the series is, in words: "cases per day"."""
+    rates = holds_rates(panel, series)
+    what = noun(series) or ("value" if rates else "count")
     if panel.series[series].kind == "current":
-        return f"{noun(series) or 'count'} on each date"
-    return f"{noun(series) or 'count'} per {unit(panel.step_days)}"
+        return f"{what} on each date"
+    return f"{what} {'by' if rates else 'per'} {unit(panel.step_days)}"
 
 
 def noun(series: str) -> str:
@@ -85,27 +94,72 @@ def noun(series: str) -> str:
     return "" if " ".join(words).lower() in ("value", "count") else " ".join(words)
 
 
-def by_step(panel: Panel, series: str, row: int) -> np.ndarray:
-    """One region's values by step, with each suppressed cell at its middle. NaN is unknown."""
-    own = panel.series[series]
-    values, span = own.filled[row], cells(own, row, panel.step_days).span
-    # A proportion that is reported once a week is not a sum to share out among the days.
-    return spread(values, np.minimum(span, 1) if span.max() > 1 and is_rate(series, values) else span)
+@dataclass(frozen=True)
+class _Comparison:
+    forecast: Forecast
+    future: pd.DatetimeIndex
+    panel: Panel
+    window: int
+    rates: bool
 
+    def region(self, at: int, row: int, reports: Steps) -> Outlook:
+        """For the region that is `at` in the forecast and `row` in the panel."""
+        reported = np.flatnonzero(np.isfinite(reports.values))
+        if not reported.size:
+            return Outlook()
+        outlook = Outlook(self.panel.dates[reported[-1]], reports.values[reported[-1]])
+        before, after = self._matched(reports.values, reported)
+        if not before.size:
+            return outlook
 
-def spread(values: np.ndarray, span: np.ndarray) -> np.ndarray:
-    """One region's counts by step: a value that covers several steps is shared evenly, and NaN is unknown."""
-    shared = np.where(span > 0, values / np.maximum(span, 1), np.nan)
-    for end in np.flatnonzero(span > 1):
-        shared[max(end - span[end] + 1, 0) : end] = shared[end]
-    return shared
+        parts = len(before) if self.rates else 1
+        recent, low, high = (float(f"{each[before].sum() / parts:.12g}") for each in reports)
+        doubt = self.panel.series[self.forecast.series].doubt
+        outlook = replace(
+            outlook,
+            steps=len(before),
+            recent=recent,
+            recent_per_100k=np.nan if self.rates else 1e5 * recent / self.panel.population[row],
+            recent_low=low,
+            recent_high=high,
+            estimated=doubt is not None and bool(doubt[row, before].any()),
+        )
+        quantiles, levels = self.forecast.quantiles[-1, at, after[-1]], self.forecast.levels
+        if np.isnan(quantiles).any():
+            return outlook
+        # Against suppressed cells, only what clears their whole range is a rise or a fall.
+        low, high = low - _TIE * (low or 1), high + _TIE * (high or 1)
+        if self.forecast.samples is not None:
+            totals = self.forecast.samples[-1, at, after].sum(axis=0) / parts
+            shown, fall, rise = quantiles_of(totals, _SHOWN), np.mean(totals < low), np.mean(totals > high)
+            day = self.future[-1]
+        else:
+            half = 0.5 * (not self.rates and is_whole(reports.low[reported]))  # Counts tie.
+            fall, no_rise = chances_below(quantiles, levels, [low - half, high + half]).round(9)
+            shown, fall, rise = at_levels(quantiles, levels, _SHOWN), fall * (low > 0), round(1 - no_rise, 9)
+            day = self.future[after[-1]]
+        ahead = dict(zip(("median", "q05", "q95"), shown, strict=True))
+        return replace(outlook, forecast_date=day, chance_of_rise=rise, chance_of_fall=fall, **ahead)
+
+    def _matched(self, values: np.ndarray, reported: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The steps of the latest reports, and those of the forecast that they are set against."""
+        before = reported[reported > reported[-1] - self.window]
+        after = np.arange(len(self.future))[-self.window :]
+        # Steps a whole number of windows apart fall on the same weekday.
+        ahead, back = np.nonzero((len(values) + after[:, None] - before) % self.window == 0)
+        before, after = before[back], after[ahead]
+        if self.forecast.samples is not None or len(before) < 2:
+            return before, after
+        # The last weekday that has a real report; an empty Sunday would tell nothing.
+        last = len(before) - 1 - silent_steps(values, self.window)[before][::-1].argmin()
+        return before[[last]], after[[last]]
 
 
 def _backlogged(panel: Panel, series: str) -> set[str]:
-    week = panel.dates[panel.dates > panel.dates[-1] - pd.Timedelta(days=7)]
+    steps = per_week(panel.step_days)
     # A backlog is judged against the week before it; any older ones would crowd it out of the finding.
-    found = panel.select(since=week[0] - pd.Timedelta(days=7)).findings(series)
-    pattern = f"backlog.*(?:{'|'.join(week.strftime('%Y-%m-%d'))})"
+    found = panel.select(since=panel.dates[-max(2 * steps, 3) :][0]).findings(series)
+    pattern = f"backlog.*(?:{'|'.join(panel.dates[-steps:].strftime('%Y-%m-%d'))})"
     return set(found["region"][found["finding"].astype(str).str.contains(pattern)])
 
 
@@ -116,33 +170,3 @@ def _inflates(week: np.ndarray, recent: float) -> bool:
     empty = np.cumprod(week[:peak][::-1] == 0).sum()
     caught_up = empty and week[peak] / (empty + 1) <= 2 * np.delete(week, peak).max()
     return bool(recent >= week[peak] and not caught_up)
-
-
-def _compare(
-    reports: np.ndarray,
-    past: pd.DatetimeIndex,
-    paths: np.ndarray,
-    future: pd.DatetimeIndex,
-    window: int,
-    population: float,
-) -> Outlook:
-    reported = np.flatnonzero(np.isfinite(reports))
-    if not reported.size:
-        return Outlook()
-    last = reported[-1]
-    before = reported[reported > last - window]
-    after = np.arange(len(paths))[-window:]
-    # Steps a whole number of windows apart fall on the same weekday.
-    matched = (len(reports) + after[:, None] - before) % window == 0
-    before, after = before[matched.any(axis=0)], after[matched.any(axis=1)]
-    if not before.size:
-        return Outlook(past[last], reports[last])
-
-    # Shared counts add up with rounding error, which would turn a tie into a rise or a fall.
-    recent = round(float(reports[before].sum()), 6)
-    so_far = (past[last], reports[last], len(before), recent, 1e5 * recent / population)
-    totals = paths[after].sum(axis=0)
-    if np.isnan(totals).any():
-        return Outlook(*so_far)
-    median, low, high = quantiles_of(totals, [0.5, 0.05, 0.95])
-    return Outlook(*so_far, future[-1], median, low, high, np.mean(totals > recent), np.mean(totals < recent))

@@ -12,6 +12,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from epijax.data import archive
+from epijax.data.by_step import by_step
 from epijax.data.errors import InputError, require_count
 from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.late import nowcast
@@ -20,7 +21,6 @@ from epijax.data.rates import is_whole, most_possible
 from epijax.data.results import status_counts, status_table, warn_of_refit
 from epijax.data.seeds import region_rng
 from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON, unit
-from epijax.data.summary import by_step
 from epijax.forecasters.past_errors import ENOUGH, PATHS, Paths
 from epijax.forecasters.streams import match_streams
 
@@ -146,16 +146,11 @@ class BaselineFit:
         return Verdict(usable, "; ".join(filter(None, [reason, stale * (record.missed > usual)])))
 
     def _record(self, row: int) -> Record:
-        values = outcomes = by_step(self.panel, self.series, row)
-        if (intervals := self.panel.series[self.series].count_intervals) is not None:
-            low, high = intervals[row].T
-            middle = (low + high) / 2
-            hidden = np.flatnonzero(np.isfinite(middle) & (middle > 0))
-            drawn = region_rng(self.seed, self.panel.regions[row], "hidden").uniform(
-                low[hidden], high[hidden]
-            )
-            outcomes = values.copy()
-            outcomes[hidden] *= drawn / middle[hidden]
+        values, low, high = steps = by_step(self.panel, self.series, row)
+        outcomes = values.copy()
+        if (hidden := steps.suppressed & np.isfinite(high)).any():
+            rng = region_rng(self.seed, self.panel.regions[row], "suppressed")
+            outcomes[hidden] = rng.uniform(low[hidden], high[hidden])
         known = np.flatnonzero(np.isfinite(values))
         first, end = (known[0], known[-1] + 1) if len(known) else (0, 0)
         return Record(values[first:end], outcomes[first:end], self.panel.step_days, int(len(values) - end))

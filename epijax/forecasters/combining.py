@@ -6,7 +6,6 @@ In the arrays, a member that has no forecast for a region is NaN there, and has 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -15,13 +14,13 @@ from jaxtyping import Float
 from epijax.data.errors import InputError
 from epijax.data.forecast import Forecast
 from epijax.data.names import listed
+from epijax.data.quantiles import normal_levels, normal_scores
 from epijax.data.steps import unit
 
 type ByMember = Float[np.ndarray, "member region horizon last"]
 type Shares = Float[np.ndarray, "member region"]
 type Joint = Float[np.ndarray, "region horizon last"]
 
-_NORMAL = NormalDist()
 _TAILS = np.arange(-4, 4.1, 0.25)  # in standard deviations
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -175,8 +174,7 @@ def _finer(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     The way is measured in normal scores, so each tail is that of the normal through the last two quantiles.
     """
-    given = np.array([_NORMAL.inv_cdf(level) for level in levels])
+    given = normal_scores(levels)
     scores = np.union1d(given, _TAILS)
     lower = np.clip(given.searchsorted(scores, side="right") - 1, 0, len(given) - 2)
-    chances = np.array([_NORMAL.cdf(score) for score in scores])
-    return chances, lower, (scores - given[lower]) / np.diff(given)[lower]
+    return normal_levels(scores), lower, (scores - given[lower]) / np.diff(given)[lower]

@@ -13,7 +13,7 @@ import pandas as pd
 from epijax.data import archive
 from epijax.data.errors import InputError
 from epijax.data.panel import Panel
-from epijax.data.results import status_counts, status_table
+from epijax.data.results import status_counts, status_of, status_table
 from epijax.forecasters import saved
 from epijax.forecasters.combining import Combined, Members, combine
 
@@ -48,7 +48,7 @@ class EnsembleFit:
         regions, fitted = self.panel.regions, np.zeros(len(self.panel.regions), bool)
         reasons: list[list[str]] = [[] for _ in regions]
         for name, fit in self._counted.items():
-            own = fit.status.set_index("region").reindex(regions).fillna({"status": "failed", "reason": ""})
+            own = status_of(fit.status, regions)
             fitted |= (own["status"] != "failed").to_numpy()
             for found, verdict, reason in zip(reasons, own["status"], own["reason"], strict=True):
                 if verdict != "ok":

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from epijax.data.by_step import by_step
 from epijax.data.errors import InputError
 from epijax.data.late import nowcast
 from epijax.data.names import listed
 from epijax.data.panel import Panel
 from epijax.data.steps import steps_between
-from epijax.data.summary import by_step
 from epijax.evaluation.rules import wis
 from epijax.forecasters.combining import Members
 
@@ -110,7 +110,7 @@ def _outcomes(
     values = np.full((len(members.regions), len(known.dates) + 1), np.nan)
     for place, row in enumerate(pd.Index(known.regions).get_indexer(members.regions)):
         if row >= 0:
-            values[place, :-1] = by_step(known, series, row)
+            values[place, :-1] = by_step(known, series, row).values
     steps = steps_between(known.dates[0], origins, known.step_days)[:, None] + 1 + np.arange(members.horizon)
     return values[:, np.where((steps >= 0) & (steps < len(known.dates)), steps, -1)].swapaxes(0, 1)
 

@@ -9,16 +9,22 @@ from matplotlib.axes import Axes
 from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
+from epijax.data.by_step import by_step
 from epijax.data.errors import InputError
 from epijax.data.forecast import Forecast
 from epijax.data.names import find, listed
 from epijax.data.panel import Panel
-from epijax.data.spans import spans
-from epijax.data.summary import measure, spread
+from epijax.data.quantiles import at_levels
+from epijax.data.steps import DAY, MONTH, WEEK, per_week, shift
+from epijax.data.summary import measure
 from epijax.plots.canvas import BLUE, GREEN, GREY, INK, VERMILION, add_key, compact, dated_axes
 
 # Levels and opacity of each band, the widest first.
 _BANDS = {"90%": (0.05, 0.95, 0.18), "50%": (0.25, 0.75, 0.36)}
+_LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
+# The fewest and the usual steps before a forecast.
+_SHOWN = {DAY: (21, 56), WEEK: (6, 20), MONTH: (6, 24)}
+_KEY_ENTRIES = 6
 
 
 def forecast_figure(
@@ -32,7 +38,8 @@ def forecast_figure(
     quantiles = forecast.quantiles[-1, forecast.regions.index(region)]
     if np.isnan(quantiles).all():
         raise InputError(f"There is no forecast for {region!r}; the fit's status says why.")
-    fan = pd.DataFrame(quantiles, forecast.dates, forecast.levels.round(6))
+    shown_levels = [at_levels(step, forecast.levels, _LEVELS) for step in quantiles]
+    fan = pd.DataFrame(shown_levels, forecast.dates, _LEVELS).dropna(axis="columns")
     origin = forecast.origins[-1]
     what = forecast.series if panel is None else measure(panel, panel.series_name(forecast.series))
     figure, axes = dated_axes(_label(panel, region), f"{what}; forecast from {origin:%d %b %Y}")
@@ -40,13 +47,13 @@ def forecast_figure(
     ceiling = _ceiling(fan)
     curve = pd.Series(dtype=float) if expected is None else _by_level(expected, region)[0.5]
     if panel is not None:
-        reports = reports_of(panel, forecast.series, region)
-        shown = slice(_first_shown(reports, forecast, ceiling), forecast.dates[-1])
+        cells = _cells(panel, forecast.series, region)
+        shown = slice(_first_shown(cells["values"], forecast, ceiling), forecast.dates[-1])
         curve = curve.loc[shown] if len(curve) else curve
-        ceiling = draw_reports(axes, reports.loc[shown], curve.to_numpy().max(initial=ceiling))
+        ceiling = _draw_cells(axes, cells.loc[shown], curve.to_numpy().max(initial=ceiling))
     if len(curve):
         axes.plot(date2num(curve.index), curve.to_numpy(), color=VERMILION, linewidth=1.6, label="Fitted")
-    _draw_fan(axes, fan, BLUE, "Forecast")
+    _draw_fan(axes, fan, BLUE, "Forecast", forecast.step_days)
     axes.axvline(date2num(origin) + forecast.step_days / 2, color=GREY, linewidth=0.8, linestyle=":")
     _finish(axes, ceiling)
     return figure
@@ -56,9 +63,16 @@ def fit_figure(panel: Panel, series: str, region: str, expected: pd.DataFrame) -
     """The smooth expected count over all of the reports."""
     curve = _by_level(expected, region)
     figure, axes = dated_axes(_label(panel, region), f"{measure(panel, series)}; {_period(panel.dates)}")
-    ceiling = draw_reports(axes, reports_of(panel, series, region), _ceiling(curve))
+    ceiling = _draw_cells(axes, _cells(panel, series, region), _ceiling(curve))
     _draw_fan(axes, curve, VERMILION, "Fitted")
     _finish(axes, ceiling)
+    return figure
+
+
+def data_figure(panel: Panel, series: str, region: str) -> Figure:
+    """All of the reports, for a model that fits no curve to them."""
+    figure, axes = dated_axes(_label(panel, region), f"{measure(panel, series)}; {_period(panel.dates)}")
+    _finish(axes, _draw_cells(axes, _cells(panel, series, region), 0))
     return figure
 
 
@@ -89,9 +103,17 @@ def _period(dates: pd.Index) -> str:
 
 
 def reports_of(panel: Panel, series: str, region: str) -> pd.Series:
-    [row] = find([region], panel.regions, "region", "The panel")
-    own = panel.series[panel.series_name(series)]
-    return pd.Series(spread(own.counts.values[row], spans(own, row, panel.step_days)), panel.dates)
+    """NaN where missing or suppressed."""
+    cells = _cells(panel, series, region)
+    return cells["values"].where(cells["low"] == cells["high"])
+
+
+def _cells(panel: Panel, series: str, region: str) -> pd.DataFrame:
+    """By date, the fields of `Steps` and the nowcast's `doubt`."""
+    [row], series = find([region], panel.regions, "region", "The panel"), panel.series_name(series)
+    doubt = panel.series[series].doubt
+    columns = by_step(panel, series, row)._asdict() | {"doubt": 0.0 if doubt is None else doubt[row]}
+    return pd.DataFrame(columns, panel.dates)
 
 
 def _by_level(table: pd.DataFrame, region: str) -> pd.DataFrame:
@@ -102,12 +124,11 @@ def _by_level(table: pd.DataFrame, region: str) -> pd.DataFrame:
 
 def _first_shown(reports: pd.Series, forecast: Forecast, ceiling: float) -> pd.Timestamp:
     """Only the recent past: years of history, or a wave far above the forecast, would leave it a sliver."""
-    origin, week = forecast.origins[-1], pd.Timedelta(days=7)
-    fewest, usual = (3, 8) if forecast.step_days == 1 else (6, 20)
-    earliest = origin - max(usual * week, 4 * (forecast.dates[-1] - origin))
-    level = reports.loc[:origin].rolling(7 // forecast.step_days, min_periods=1).median()
+    origin, (fewest, usual) = forecast.origins[-1], _SHOWN.get(forecast.step_days, _SHOWN[WEEK])
+    earliest, latest = shift(origin, [-max(usual, 4 * forecast.horizon), -fewest], forecast.step_days)
+    level = reports.loc[:origin].rolling(per_week(forecast.step_days), min_periods=1).median()
     dwarfing = level.index[level > 8 * max(ceiling, 1)]
-    return min(max([earliest, *dwarfing[-1:]]), origin - fewest * week)
+    return min(max([earliest, *dwarfing[-1:]]), latest)
 
 
 def _ceiling(fan: pd.DataFrame) -> float:
@@ -117,16 +138,34 @@ def _ceiling(fan: pd.DataFrame) -> float:
     return float(np.nan_to_num(np.fmin(top, max(2.5 * middle, 10))))
 
 
-def _draw_fan(axes: Axes, fan: pd.DataFrame, colour: str, label: str) -> None:
+def _draw_fan(axes: Axes, fan: pd.DataFrame, colour: str, label: str, step_days: int = 1) -> None:
     x = date2num(fan.index)
     if len(fan) == 1:  # A band through one point has no width.
-        x, fan = x + np.array([-0.4, 2.0]), fan.iloc[[0, 0]]
+        x, fan = x + np.array([-0.4 * step_days, max(0.4 * step_days, 2.0)]), fan.iloc[[0, 0]]
     if 0.5 in fan:
         axes.plot(x, fan[0.5].to_numpy(), color=colour, linewidth=1.6, label=label, zorder=3)
     for name, (low, high, alpha) in _BANDS.items():
         if low in fan and high in fan and (fan[high] > fan[low]).any():
             edges = fan[low].to_numpy(), fan[high].to_numpy()
             axes.fill_between(x, *edges, color=colour, alpha=alpha, linewidth=0, label=name)
+
+
+def _draw_cells(axes: Axes, cells: pd.DataFrame, ceiling: float) -> float:
+    """As `draw_reports`, with a bar for each suppressed cell and a ring for each estimate."""
+    hidden = cells["low"] < cells["high"]
+    guessed = (cells["doubt"] > 0) & cells["values"].notna() & ~hidden
+    ends = cells["high"].where(np.isfinite(cells["high"]), 1.25 * cells["low"])[hidden]
+    ceiling = max([ceiling, *ends, *cells["values"][guessed]])
+    ceiling = draw_reports(axes, cells["values"][~hidden & ~guessed], ceiling)
+    if guessed.any():
+        x, y = date2num(cells.index[guessed]), cells["values"][guessed].to_numpy()
+        axes.vlines(x, *(y * np.exp(np.outer([-1.645, 1.645], cells["doubt"][guessed]))), GREY, lw=0.7)
+        axes.plot(x, y, "o", color=INK, mfc="white", ms=4, mew=0.9, label="Estimate", clip_on=False, zorder=5)
+    if hidden.any():
+        x, top = date2num(cells.index[hidden]), np.minimum(cells["high"][hidden], 2 * ceiling)
+        axes.vlines(x, cells["low"][hidden], top, GREY, lw=2 if len(cells) <= 150 else 0.8, alpha=0.6)
+        axes.plot([], [], "|", color=GREY, ms=8, mew=2, alpha=0.6, label="Suppressed")
+    return ceiling
 
 
 def draw_reports(axes: Axes, reports: pd.Series, ceiling: float) -> float:
@@ -156,4 +195,8 @@ def draw_reports(axes: Axes, reports: pd.Series, ceiling: float) -> float:
 def _finish(axes: Axes, ceiling: float) -> None:
     axes.margins(x=0.015)
     axes.set_ylim(0, 1.08 * (ceiling or 1))
-    add_key(axes)
+    handles, labels = axes.get_legend_handles_labels()
+    if len(labels) > _KEY_ENTRIES:  # The dots need no explaining.
+        handles[labels.index("Reported")].set_label("_")
+    if labels:
+        add_key(axes)

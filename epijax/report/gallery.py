@@ -18,6 +18,7 @@ MOST_REGIONS = 60
 _KINDS = {
     "forecast": "The forecast after the recent reports",
     "fit": "The fitted curve over all the reports",
+    "data": "All the reports",
     "rt": "The reproduction number by day",
     "surface": "The loss over two parameters",
     "futures": "Futures that fit the past equally well",
@@ -52,7 +53,7 @@ def file_names(panel: Panel) -> dict[tuple[str, str], str]:
 def draw(results: Results) -> dict[str, list[Picture]]:
     """The figures of each fitted region, or of the `MOST_REGIONS` with the most reported in four weeks."""
     from epijax.plots.canvas import stamp, to_svg
-    from epijax.plots.figures import fit_figure, forecast_figure, rt_figure
+    from epijax.plots.figures import data_figure, fit_figure, forecast_figure, rt_figure
 
     panel, names = results.panel, file_names(results.panel)
     regions = _largest(results)
@@ -65,9 +66,12 @@ def draw(results: Results) -> dict[str, list[Picture]]:
     for region in regions:
         figures = {}
         if results.forecast is not None:
-            figures["forecast"] = forecast_figure(results.forecast, panel, region, curves[region])
+            figures["forecast"] = forecast_figure(results.forecast, panel, region, curves.get(region))
         if results.forecast is None or len(panel.regions) == 1:
-            figures["fit"] = fit_figure(panel, results.series, region, curves[region])
+            if region in curves:
+                figures["fit"] = fit_figure(panel, results.series, region, curves[region])
+            else:
+                figures["data"] = data_figure(panel, results.series, region)
         if region in rts:
             figures["rt"] = rt_figure(panel, region, rts[region])
         if region in studied:
@@ -100,6 +104,6 @@ def _study_figures(results: Results, region: str) -> dict[str, "Figure"]:
 def _largest(results: Results) -> list[str]:
     panel = results.panel
     fitted = set(results.status["region"][results.status["status"] != "failed"])
-    recent = np.nansum(panel.counts(results.series).values[:, -28 // panel.step_days :], axis=1)
+    recent = np.nansum(panel.series[results.series].filled[:, -28 // panel.step_days :], axis=1)
     ranked = (panel.regions[row] for row in np.argsort(-recent, kind="stable"))
     return [region for region in ranked if region in fitted][:MOST_REGIONS]

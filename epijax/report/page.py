@@ -37,6 +37,7 @@ class _Region:
     said: wording.Statement
     reason: str
     findings: list[str]
+    estimated: int
     pictures: list[Picture]
     parameters: list[Any]
     study: _Study | None
@@ -47,7 +48,11 @@ def render(results: Results, pictures: dict[str, list[Picture]]) -> str:
     findings = _rows_by_region(results.panel.findings(results.series))
     parameters = {} if results.parameters is None else _rows_by_region(_without_knots(results.parameters))
     reasons = dict(zip(results.status["region"], results.status["reason"].fillna(""), strict=True))
-    studies = _studies(results)
+    studies, paths = _studies(results), getattr(results.forecast, "samples", None) is not None
+    doubt = results.panel.series[results.series].doubt
+    estimated = (
+        {} if doubt is None else dict(zip(results.panel.regions, (doubt > 0).sum(axis=1), strict=True))
+    )
     regions = [
         _Region(
             anchor=f"region-{number}",
@@ -55,6 +60,7 @@ def render(results: Results, pictures: dict[str, list[Picture]]) -> str:
             said=wording.statement(row, results),
             reason=reasons[row.region],
             findings=[found.finding for found in findings.get(row.region, [])],
+            estimated=estimated.get(row.region, 0),
             pictures=pictures.get(row.region, []),
             parameters=parameters.get(row.region, []),
             study=studies.get(row.region),
@@ -71,7 +77,9 @@ def render(results: Results, pictures: dict[str, list[Picture]]) -> str:
             statuses=Counter(results.status["status"]),
             study_kinds=STUDY_KINDS,
             drawn=len(pictures),
-            by_week=sums_weeks(results.panel, results.series),
+            by_week=sums_weeks(results.panel, results.series) and paths,
+            paths=paths,
+            series=results.panel.series[results.series],
             measure=measure(results.panel, results.series),
             compared=wording.compared(results),
             method=wording.METHODS.get(results.method, results.method),
@@ -105,8 +113,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = wording.day, wording.number, wording.estimate, wording.ratio, wording.chance
-    environment.filters |= {function.__name__: function for function in formats}
+    formats = "day", "step", "number", "recent", "estimate", "ratio", "chance"
+    environment.filters |= {name: getattr(wording, name) for name in formats}
     environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
     return environment
 

@@ -1,23 +1,30 @@
 """The tables of one run, worked out once for the files, the page and the terminal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from epijax.data.errors import InputError
 from epijax.data.forecast import Forecast
+from epijax.data.late import nowcast
+from epijax.data.names import listed
 from epijax.data.panel import Panel
-from epijax.data.summary import summarise
+from epijax.data.protocols import Fitted, name_of
+from epijax.data.results import by_region, status_of
+from epijax.data.summary import holds_rates, summarise
 
 if TYPE_CHECKING:
-    from epijax.inference.fit import CompartmentalFit
     from epijax.inference.identifiability import Identifiability
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """A fit with either a forecast or its parameters. Failed regions appear only in `status`."""
+    """A fit with either a forecast or its parameters. Failed regions appear only in `status`.
+
+    `method`, `rt`, `expected` and `assumptions` are empty where the fit has none.
+    """
 
     model: str
     method: str
@@ -34,16 +41,40 @@ class Results:
     @classmethod
     def of(
         cls,
-        fit: "CompartmentalFit",
+        fit: Fitted,
         *,
+        panel: Panel | None = None,
         forecast: Forecast | None = None,
         parameters: pd.DataFrame | None = None,
         identifiability: "Identifiability | None" = None,
     ) -> "Results":
-        tables = fit.status, fit.rt(), fit.expected(), fit.assumptions()
+        """Needs only the protocol, and the `panel` that was fitted unless the fit has it."""
+        known = getattr(fit, "panel", None) if panel is None else panel
+        if not isinstance(known, Panel):
+            raise InputError("This fit does not keep its data. Give them as panel=.")
+        known = nowcast(known)
+        series = getattr(fit, "series", None) if forecast is None else _checked(forecast, known).series
+        # A user's model need not know what the data call their series.
+        series = series if isinstance(series, str) and series in known.series else known.series_name()
+        method, nothing = getattr(fit, "method", ""), by_region([], ["date", "quantile", "value"])
         return cls(
-            fit.name, fit.method, fit.panel, fit.series, *tables, forecast, parameters, identifiability
+            name_of(fit) if forecast is None else forecast.model,  # type: ignore[arg-type]
+            method if isinstance(method, str) else "",
+            known,
+            series,
+            status_of(fit.status, known.regions, forecast),
+            _offered(fit, "rt", nothing),
+            _offered(fit, "expected", nothing),
+            _offered(fit, "assumptions", []),
+            forecast and replace(forecast, series=series),
+            parameters,
+            identifiability,
         )
+
+    @cached_property
+    def rates(self) -> bool:
+        """Whether the series holds rates or proportions, and not counts."""
+        return holds_rates(self.panel, self.series)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -51,9 +82,26 @@ class Results:
         table = self.status[["region", "status"]].copy()
         table.insert(1, "name", table["region"].map(self.panel.label))
         if self.forecast is not None:
-            table = table.merge(summarise(self.forecast, self.panel).drop(columns="name"), on="region")
+            table = table.merge(summarise(self.forecast, self.panel).drop(columns="name"), "left", "region")
         latest = self.rt[self.rt["date"] == self.rt["date"].max()]
         for column, level in (("rt", 0.5), ("rt_q05", 0.05), ("rt_q95", 0.95)):
             values = latest[latest["quantile"] == level].set_index("region")["value"]
             table[column] = values.reindex(table["region"]).to_numpy(float)
         return table
+
+
+def _offered[T](fit: Any, name: str, otherwise: T) -> T:
+    return method() if callable(method := getattr(fit, name, None)) else otherwise
+
+
+def _checked(forecast: Forecast, panel: Panel) -> Forecast:
+    if not (
+        isinstance(forecast, Forecast)
+        and (forecast.origins[-1], forecast.step_days) == (panel.dates[-1], panel.step_days)
+        and set(forecast.regions) <= set(panel.regions)
+    ):
+        raise InputError(
+            f"The model gave {forecast!r:.200}; expected a Forecast for {listed(panel.regions, 3)} from "
+            f"{panel.dates[-1].date()}, the last date of its data, with their step_days."
+        )
+    return forecast

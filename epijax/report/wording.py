@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from epijax.data.results import VERDICTS
+from epijax.data.steps import MONTH
 from epijax.data.summary import noun, sums_weeks
 from epijax.report.results import Results
 
 _LIKELY, _VERY_LIKELY = 0.7, 0.9
-_TRUST = ("ok", "doubtful", "failed")
 
 METHODS = {
     "nuts": "Bayesian sampling (NUTS).",
@@ -51,20 +52,33 @@ def ranked(results: Results) -> pd.DataFrame:
     table = results.summary
     worry = ["rt"] if results.forecast is None else ["chance_of_rise", "recent"]
     table = table.sort_values(worry, ascending=False, kind="stable")
-    return table.sort_values("status", key=lambda status: status.map(_TRUST.index), kind="stable")
+    return table.sort_values("status", key=lambda status: status.map(VERDICTS.index), kind="stable")
 
 
 def compared(results: Results) -> str:
     """What the columns of an overview of forecasts hold."""
     if results.forecast is None:
-        return f"Rt is the reproduction number on {day(results.panel.dates[-1])}."
-    end = day(results.forecast.dates[-1])
-    if sums_weeks(results.panel, results.series):
+        return "" if results.rt.empty else f"Rt is the reproduction number on {day(results.panel.dates[-1])}."
+    end = step(results.forecast.dates[-1], results.panel.step_days)
+    if not sums_weeks(results.panel, results.series):
+        return f"Recent is the latest value reported; the forecast is for {end}."
+    if results.forecast.samples is None:
         return (
-            f"Recent is the total of the latest 7 days reported; the forecast is for the 7 days to {end}. "
-            "Where fewer days are given, both count only those weekdays."
+            f"The forecast is for one day of the week to {end}; recent is the latest report on that weekday."
         )
-    return f"Recent is the latest value reported; the forecast is for {end}."
+    return (
+        f"Recent is the {'mean' if results.rates else 'total'} of the latest 7 days reported; the forecast "
+        f"is for the 7 days to {end}. Where fewer days are given, both count only those weekdays."
+    )
+
+
+def recent(row: Any) -> str:
+    """What a forecast is compared with: a range, if it holds suppressed cells."""
+    if row.recent_high == math.inf:
+        return f"{number(row.recent_low)} or more"
+    if row.recent_high > row.recent_low:
+        return f"{number(row.recent_low)} to {number(row.recent_high)}"
+    return number(row.recent)
 
 
 def tally(words: Iterable[str]) -> str:
@@ -78,6 +92,10 @@ def tally(words: Iterable[str]) -> str:
 
 def day(date: pd.Timestamp) -> str:
     return f"{date.day} {date:%b %Y}"
+
+
+def step(date: pd.Timestamp, step_days: int) -> str:
+    return f"{date:%B %Y}" if step_days == MONTH else day(date)
 
 
 def number(value: float) -> str:
@@ -123,19 +141,19 @@ def _of_rt(row: Any) -> Statement:
 
 
 def _of_forecast(row: Any, results: Results) -> Statement:
-    if math.isnan(row.median):
+    if math.isnan(row.chance_of_rise):
         return Statement("Unclear", "There are no recent reports to compare this forecast with.")
     ahead, before = _periods(row, results)
-    amount = f"{estimate(row.median)} {'' if row.median == 1 else noun(results.series)}".rstrip()
-    detail = (
-        f"The forecast is {amount} {ahead} (90% interval {estimate(row.q05)} to {estimate(row.q95)}), "
-        f"against {number(row.recent)} {before}."
-    )
+    what = "" if row.median == 1 or results.rates else noun(results.series)
+    amount = f"{estimate(row.median)} {'on average' if results.rates and row.steps > 1 else what}".rstrip()
+    interval = f" (90% interval {estimate(row.q05)} to {estimate(row.q95)})" if row.q95 >= row.q05 else ""
+    against = f"{'an estimated ' * row.estimated}{recent(row)} {before}"
+    detail = f"The forecast is {amount} {ahead}{interval}, against {against}."
     # A backlog can feign a fall but not a rise.
     if row.backlog and row.chance_of_rise < _LIKELY:
         lead = "The direction is hard to judge: the latest week's reports seem to include a backlog."
         return Statement("Unclear", lead, detail)
-    if row.recent == 0:
+    if row.recent_high == 0:
         lead = f"None were reported {before}; the chance of any {ahead} is {chance(row.chance_of_rise)}."
         return Statement("None reported", lead, detail)
     for trend, change, odds in (
@@ -154,8 +172,12 @@ def _periods(row: Any, results: Results) -> tuple[str, str]:
     ahead, before = day(row.forecast_date), day(row.latest_date)
     if results.panel.series[results.series].kind == "current":
         return f"on {ahead}", f"on {before}"
+    if results.panel.step_days == MONTH:
+        return f"in {step(row.forecast_date, MONTH)}", f"in {step(row.latest_date, MONTH)}"
     if not sums_weeks(results.panel, results.series):
         return f"in the week dated {ahead}", f"in the week dated {before}"
+    if results.forecast and results.forecast.samples is None:
+        return f"on {row.forecast_date:%A} {ahead}", f"on the {row.forecast_date:%A} of the week to {before}"
     if row.steps == 7:
         return f"in the week to {ahead}", f"in the week to {before}"
     days = "day" if row.steps == 1 else "days"

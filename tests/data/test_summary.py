@@ -3,9 +3,9 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
-from epijax.data.errors import InputError
-from epijax.data.forecast import Forecast
+from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.panel import Panel
 from epijax.data.series import Series
 from epijax.data.summary import summarise
@@ -96,7 +96,46 @@ def test_catching_up_within_the_week_is_no_backlog():
     assert not row(counts, np.full(14, 100))["backlog"]
 
 
-def test_quantiles_alone_are_refused():
-    forecast, panel = pair(np.ones(14), np.ones(7))
-    with pytest.raises(InputError, match="sample paths"):
-        summarise(dataclasses.replace(forecast, samples=None), panel)
+def quantiles_only(reports, mean, sd, levels=LEVELS, **settings):
+    forecast, panel = pair(reports, mean, **settings)
+    quantiles = np.add.outer(mean, sd * stats.norm.ppf(levels))[None, None]
+    return summarise(
+        dataclasses.replace(forecast, levels=levels, quantiles=quantiles, samples=None), panel
+    ).iloc[0]
+
+
+@pytest.mark.parametrize("levels", [LEVELS, np.array([0.025, 0.25, 0.75, 0.975])])
+def test_chances_are_read_between_quantiles(levels):
+    found = quantiles_only([90, 100], [0, 110], 20, levels, step=7)
+    assert found[["q05", "median", "q95"]].tolist() == pytest.approx(
+        stats.norm.ppf([0.05, 0.5, 0.95], 110, 20)
+    )
+    assert found["chance_of_rise"] == pytest.approx(stats.norm.sf(100.5, 110, 20))
+    assert found["chance_of_fall"] == pytest.approx(stats.norm.cdf(99.5, 110, 20))
+
+
+def test_quantiles_claim_nothing_beyond_the_outermost():
+    found = quantiles_only([90, 100], [500], 20, np.array([0.25, 0.5, 0.75]), step=7)
+    assert (found["median"], found["chance_of_rise"]) == (500, 0.75)
+    assert found[["q05", "q95"]].isna().all()
+
+
+def test_daily_quantiles_are_not_added_up_and_an_empty_weekend_is_passed_over():
+    found = quantiles_only(np.tile(WEEK, 4), np.tile(2 * WEEK, 2), 10)
+    assert (found["steps"], found["recent"], found["median"]) == (1, 100, 200)
+    assert found["forecast_date"] == pd.Timestamp("2024-02-09")
+
+
+def test_daily_proportions_are_averaged():
+    found = row(np.full(14, 2e-7), np.full(7, 2e-7), population=1000)
+    assert found[["recent", "median"]].tolist() == pytest.approx([2e-7, 2.2e-7], abs=1e-15)
+    assert found["chance_of_rise"] == 0.75
+    assert np.isnan(found["recent_per_100k"])
+
+
+def test_a_change_must_clear_a_suppressed_cells_range():
+    forecast, panel = pair([3, np.nan], [3.5], step=7)
+    hidden = Series([[3, np.nan]], intervals=[[[np.nan, np.nan], [1, 4]]])
+    found = summarise(forecast, dataclasses.replace(panel, series={"cases": hidden})).iloc[0]
+    assert found[["recent_low", "recent", "recent_high"]].tolist() == [1, 2.5, 4]
+    assert (found["chance_of_rise"], found["chance_of_fall"]) == (0.5, 0)
