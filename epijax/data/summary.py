@@ -129,14 +129,17 @@ class _Comparison:
             return outlook
         # Against suppressed cells, only what clears their whole range is a rise or a fall.
         low, high = low - _TIE * (low or 1), high + _TIE * (high or 1)
+        shown = at_levels(quantiles, levels, _SHOWN)
         if self.forecast.samples is not None:
             totals = self.forecast.samples[-1, at, after].sum(axis=0) / parts
-            shown, fall, rise = quantiles_of(totals, _SHOWN), np.mean(totals < low), np.mean(totals > high)
+            # A single step is shown as in `forecast.csv`.
+            shown = shown if len(after) == 1 and np.isfinite(shown).all() else quantiles_of(totals, _SHOWN)
+            fall, rise = np.mean(totals < low), np.mean(totals > high)
             day = self.future[-1]
         else:
             half = 0.5 * (not self.rates and is_whole(reports.low[reported]))  # Counts tie.
             fall, no_rise = chances_below(quantiles, levels, [low - half, high + half]).round(9)
-            shown, fall, rise = at_levels(quantiles, levels, _SHOWN), fall * (low > 0), round(1 - no_rise, 9)
+            fall, rise = fall * (low > 0), round(1 - no_rise, 9)
             day = self.future[after[-1]]
         ahead = dict(zip(("median", "q05", "q95"), shown, strict=True))
         return replace(outlook, forecast_date=day, chance_of_rise=rise, chance_of_fall=fall, **ahead)

@@ -35,6 +35,8 @@ class Flat(Baseline):
     """
 
     name: ClassVar[str] = "flat"
+    holds_level: ClassVar[bool] = True
+    """So a report names no direction, though the cut at 0 makes a week's total more likely to rise."""
     allows_for_late_reports: ClassVar[bool] = True
     """It starts from the nowcast but is not widened: another spread would not be the hubs'."""
 

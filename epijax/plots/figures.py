@@ -195,6 +195,9 @@ def draw_reports(axes: Axes, reports: pd.Series, ceiling: float) -> float:
 def _finish(axes: Axes, ceiling: float) -> None:
     axes.margins(x=0.015)
     axes.set_ylim(0, 1.08 * (ceiling or 1))
+    if ceiling < 0.02:  # Labels such as 0.0025 need a wider margin.
+        box = axes.get_position()
+        axes.set_position((box.x0 + 0.04, box.y0, box.width - 0.04, box.height))
     handles, labels = axes.get_legend_handles_labels()
     if len(labels) > _KEY_ENTRIES:  # The dots need no explaining.
         handles[labels.index("Reported")].set_label("_")

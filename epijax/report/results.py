@@ -37,6 +37,8 @@ class Results:
     forecast: Forecast | None = None
     parameters: pd.DataFrame | None = None
     identifiability: "Identifiability | None" = None
+    holds_level: bool = False
+    """Whether the model only carries the last value forward."""
 
     @classmethod
     def of(
@@ -69,6 +71,7 @@ class Results:
             forecast and replace(forecast, series=series),
             parameters,
             identifiability,
+            getattr(getattr(fit, "model", None), "holds_level", False),
         )
 
     @cached_property

@@ -149,6 +149,8 @@ def _of_forecast(row: Any, results: Results) -> Statement:
     interval = f" (90% interval {estimate(row.q05)} to {estimate(row.q95)})" if row.q95 >= row.q05 else ""
     against = f"{'an estimated ' * row.estimated}{recent(row)} {before}"
     detail = f"The forecast is {amount} {ahead}{interval}, against {against}."
+    if results.holds_level:
+        return Statement("Unclear", "This baseline holds the last value, so it tells no direction.", detail)
     # A backlog can feign a fall but not a rise.
     if row.backlog and row.chance_of_rise < _LIKELY:
         lead = "The direction is hard to judge: the latest week's reports seem to include a backlog."

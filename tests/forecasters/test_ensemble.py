@@ -1,6 +1,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from scipy import optimize, stats
@@ -218,3 +219,15 @@ def test_options_reach_the_members_that_take_them(line, tmp_path):
 def test_bad_input_is_refused(change, message):
     with pytest.raises(ej.InputError, match=message):
         ej.ensemble(**{"forecasts": [normal("a", 1), normal("b", 2)]} | change)
+
+
+def test_a_member_with_its_own_functions_is_given_again_to_load(sir, panel_of, tmp_path):
+    beta = ej.Derived(lambda p: p.R0 / 5)
+    model = ej.Ensemble(
+        [sir(parameters={"R0": dist.LogNormal(0.5, 0.5), "beta": beta, "gamma": 0.2}), "flat"]
+    )
+    fit = ej.fit(model, panel_of({"A": [4, 6, 5, 9, 8]}), method="laplace")
+    fit.save(path := tmp_path / "fit")
+    assert ej.load(path, model).forecast(3).to_frame().equals(fit.forecast(3).to_frame())
+    with pytest.raises(ej.InputError, match="Give that model again"):
+        ej.load(path)

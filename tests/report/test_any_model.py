@@ -70,6 +70,12 @@ def test_monthly_proportions():
     assert re.search(r"forecast is 0.031 in March 2022 .* against 0.031 in December 2021", text)
 
 
+def test_flat_announces_no_rise_where_only_the_cut_at_zero_makes_one_likely():
+    results = results_of("flat", ej.read("example:baltimore-1918"), 14)
+    assert results.summary["chance_of_rise"][0] > 0.7
+    assert "tells no direction" in words(results)
+
+
 def test_a_daily_ensemble_names_the_day_that_it_compares():
     text = words(results_of("flat+seasonal", panel(np.full((2, 28), 10.0), 1), 14))
     assert "10 cases on Thursday 12 Mar 2020" in text
