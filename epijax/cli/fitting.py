@@ -71,7 +71,7 @@ def forecast(
         activity.stage("Forecasting")
         ahead = fitted.forecast(steps)
         by_stratum = _by_stratum(fitted, steps)
-        results = Results.of(fitted, forecast=ahead)
+        results = Results.of(fitted, panel=panel, forecast=ahead)
         if entry and entry.scale != 1:
             results = _unscaled(results, ahead, entry)
         activity.stage("Writing")
@@ -85,7 +85,7 @@ def forecast(
             _write_report(results, stage)
     show_results(results)
     show_files(folder)
-    for line in entry.write(ahead, fitted.status).notes if entry else ():
+    for line in entry.write(ahead, results.status).notes if entry else ():
         say(line)
 
 
@@ -125,7 +125,7 @@ def fit(
             study = fitted.identifiability()
         activity.stage("Writing")
         parameters = fitted.summary()
-        results = Results.of(fitted, parameters=parameters, identifiability=study)
+        results = Results.of(fitted, panel=panel, parameters=parameters, identifiability=study)
         with folder.staging() as stage:
             write_csv(parameters, stage / "parameters.csv")
             if hasattr(fitted, "rt"):
@@ -151,9 +151,14 @@ def _inputs(
 
 def _unscaled(results: "Results", ahead: "Forecast", entry: "Submission") -> "Results":
     """The results of a fit per 100,000, in the target's own units."""
+    from epijax.data.hub.measure import SCALED_NOTE
+
     expected = results.expected.assign(value=results.expected["value"] / entry.scale)
     panel, ahead = entry.unscaled_panel(results.panel), entry.unscaled(ahead)
-    return replace(results, panel=panel, series=ahead.series, expected=expected, forecast=ahead)
+    assumptions = [SCALED_NOTE, *results.assumptions]
+    return replace(
+        results, panel=panel, series=ahead.series, expected=expected, assumptions=assumptions, forecast=ahead
+    )
 
 
 def _by_stratum(fitted: Any, steps: int) -> "pd.DataFrame | None":
@@ -201,14 +206,16 @@ def _fit(
     from epijax import api
     from epijax.data.output import write_csv
     from epijax.data.protocols import options_for
+    from epijax.data.results import status_of
 
     own = options_for(model, {"method": method.value, "progress": activity.fitted})
     fitted = api.fit(model, panel, **given, **own)
-    if (fitted.status["status"] == "failed").all():
+    status = status_of(fitted.status, panel.regions, None)
+    if (status["status"] == "failed").all():
         activity.close()
         with folder.staging() as stage:
-            write_csv(fitted.status, stage / "status.csv")
-        show_failures(fitted.status, panel)
+            write_csv(status, stage / "status.csv")
+        show_failures(status, panel)
         show_files(folder)
         raise typer.Exit(1)
     return fitted

@@ -14,6 +14,7 @@ from epijax.data.vocabulary import RATE, Words
 PER = 100_000
 SCALED = "per_100k"
 """The name of a share once it is scaled. Under its own, a model might hold it below 1."""
+SCALED_NOTE = f"The share was fitted as a count per {PER:,}, with no population, and scaled back."
 _FAR = 30
 _PERCENT = Words(r"pct perc percent\w*")
 _PROPORTION = Words(r"prop proportion share fraction")

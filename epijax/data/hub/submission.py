@@ -14,7 +14,7 @@ from epijax.data.errors import InputError
 from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.hub import metadata
 from epijax.data.hub.distribution import Distribution
-from epijax.data.hub.measure import PER, SCALED, renamed, rescaled, scale_of
+from epijax.data.hub.measure import SCALED, SCALED_NOTE, renamed, rescaled, scale_of
 from epijax.data.hub.storage import read_text, require_writable, write_text
 from epijax.data.hub.table import Request, appended
 from epijax.data.hub.tasks import LOCATION, OUTPUT_TYPE, VALUE, Round, Target, spelt
@@ -208,7 +208,7 @@ class Submission:
             if "sample" not in given and any("sample" in task.outputs for task, _ in request.schedules()):
                 yield "No samples: the model has too few paths, and samples are never drawn from quantiles."
         if self.scale != 1:
-            yield f"The share was fitted as a count per {PER:,}, with no population, and scaled back."
+            yield SCALED_NOTE
         earlier = [(name, kept[target.rows_of(kept)]) for name, target in self.round.targets.items()]
         if said := [f"{name} for {_locations(rows)}" for name, rows in earlier if len(rows)]:
             yield f"Kept from the earlier file: {'; '.join(said)}."

@@ -170,6 +170,17 @@ def test_samples_run_through_all_locations_where_the_hub_asks(tmp_path):
     assert paths().to_hub(make_hub(tmp_path, [task(HOSP, "count", joint)]))["output_type_id"].nunique() == 100
 
 
+def test_samples_in_the_older_schemas(tmp_path):
+    value = {"type": "integer", "minimum": 0}
+    v2 = {"output_type_id": required([1, 2], [3]), "value": value}
+    terms = {"is_required": True, "type": "integer", "min_samples_per_task": 5, "max_samples_per_task": 9}
+    for sample, ids in ((v2, 3), ({"output_type_id_params": terms, "value": value}, 18)):
+        hub = make_hub(tmp_path, [task(HOSP, "count", {"sample": sample})])
+        assert set(paths().to_hub(hub)["output_type_id"]) == set(range(1, ids + 1))
+        with pytest.raises(ej.InputError, match="requires sample"):
+            paths(draws=1).to_hub(hub)
+
+
 def test_parquet_has_the_hubs_types(hub, tmp_path):
     with pytest.warns(UserWarning, match="no such location: 'Mars'"):
         table = paths(regions=("Alabama", "ak", "Mars")).to_hub(hub, path=tmp_path / "f.parquet")

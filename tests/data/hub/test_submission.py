@@ -219,6 +219,12 @@ def test_a_hubs_demands_are_met_or_refused_before_any_fit(tmp_path):
             hub.prepare("a-b", admissions(regions=["01"]))
 
 
+def test_a_folder_that_cannot_be_written_to_is_refused_before_any_fit(hub):
+    hub.output_folder.write_text("a file, where the folder should be")
+    with pytest.raises(ej.InputError, match="Cannot write"):
+        hub.prepare("team-model", admissions())
+
+
 def test_a_file_that_is_there_and_wrong_is_left_alone(hub):
     path = submit(hub, shares(), target=SHARE).path
     for text in ("notes,of\nmy,own\n", path.read_text().replace(",0.5,", ",0.55,")):

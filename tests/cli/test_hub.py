@@ -1,0 +1,108 @@
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import epijax as ej
+from tests.data.hub.made_up import HOSP, SHARE, admissions, make_hub, rows, samples, task, vintages
+
+FILE = Path("hub/model-output/team-flat/2024-01-06-team-flat.csv")
+SUBMIT = "--hub hub --hub-model team-flat --model flat"
+OWN = """
+import json
+import epijax as ej
+
+class Mine:
+    def fit(self, panel, *, seed, horizon=None, history=()):
+        seen = [[str(each.dates[-1].date()), each.counts().values[0, -1]] for each in history]
+        with open("seen.json", "w") as file:
+            json.dump([horizon, seen], file)
+        return Fit(ej.Flat().fit(panel))
+
+class Fit:
+    def __init__(self, inner):
+        self.status, self.forecast, self.save = inner.status, inner.forecast, inner.save
+
+model = Mine()
+"""
+
+
+class Words(str):
+    """A command line that keeps quoted words together."""
+
+    def split(self):
+        return shlex.split(str(self))
+
+
+@pytest.fixture
+def hub(tmp_path):
+    hub = make_hub(tmp_path / "hub")
+    hub.write_target_data(ej.read(vintages()), hub.folder / "target-data" / "time-series.csv")
+    return hub
+
+
+def test_one_command_submits_and_a_second_target_joins_the_file(run, hub):
+    code, said = run(f"forecast {SUBMIT} --reference-date 2024-01-06 --region Alaska")
+    assert code == 0, said
+    assert "horizons 0 to 3 are 1 to 4 weeks after" in said
+    assert set(pd.read_csv("epijax-out/forecast.csv")["origin"]) == {"2023-12-30"}
+    first = FILE.read_text()
+
+    admissions(regions=["AL"]).assign(value=0.0123).to_csv("shares.csv", index=False)
+    code, said = run(Words(f"forecast shares.csv {SUBMIT} --target '{SHARE}'"))
+    assert code == 0, said
+    assert FILE.read_text().startswith(first)
+    assert Path("epijax-out/earlier_submission.csv").read_text() == first
+    assert rows(FILE).groupby("target")["location"].unique().map(list).to_dict() == {
+        HOSP: ["02"],
+        SHARE: ["01"],
+    }
+    assert set(pd.read_csv("epijax-out/forecast.csv")["value"]) == {0.0123}
+    assert pd.read_csv("epijax-out/summary.csv").loc[0, ["latest", "median"]].tolist() == [0.0123, 0.0123]
+    assert hub.validate(FILE) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("--hub hub", "--hub-model TEAM-MODEL"),
+        ("--target x", "Give --hub FOLDER"),
+        ("--hub nowhere --hub-model a-b", "found no hub-config/tasks.json"),
+        ("--hub hub --hub-model ../a-b --model flat", "expected TEAM-MODEL"),
+        (f"{SUBMIT} --hub-task 65+", "expected ID=VALUE"),
+        (f"{SUBMIT} --reference-date 2024-01-05", "not one of the hub's rounds"),
+    ],
+)
+def test_a_wrong_option_stops_before_the_fit(run, hub, options, said):
+    code, printed = run(f"forecast {options}")
+    assert (code, said in printed, "fitting" in printed) == (2, True, False)
+    assert not hub.output_folder.exists()
+
+
+def test_a_model_with_no_paths_is_refused_before_the_fit_where_samples_are_required(run, hub):
+    make_hub(hub.folder, [task(HOSP, "count", {"sample": samples(True)})])
+    code, said = run("forecast --hub hub --hub-model a-b --model flat+polynomial")
+    assert (code, "never drawn from quantiles" in said, "fitting" in said) == (2, True, False)
+
+
+def test_a_users_class_gets_the_horizon_and_the_history_as_it_stood(run, hub):
+    Path("mine.py").write_text(OWN)
+    vintages().to_csv("related.csv", index=False)
+    options = (
+        "--model mine.py:model --history related.csv --region 01 --reference-date 2024-01-06 --drop-last 1"
+    )
+    code, said = run(f"forecast --hub hub --hub-model a-b {options}")
+    assert code == 0, said
+    known = vintages().set_index(["as_of", "date", "location"])["value"]["2024-01-03", "2023-12-23", "01"]
+    assert Path("seen.json").read_text() == f'[5, [["2023-12-23", {known:.1f}]]]'
+
+
+def test_months_have_their_own_horizon_and_a_baseline_has_no_parameters(run):
+    months = pd.date_range("2021-01-31", periods=30, freq="ME")
+    admissions(regions=["A"]).assign(date=months).to_csv("months.csv", index=False)
+    assert run("forecast months.csv --model flat")[0] == 0
+    assert set(pd.read_csv("epijax-out/forecast.csv")["date"]) == {"2023-07-31", "2023-08-31", "2023-09-30"}
+    assert "25 months; expected at most 24" in run("forecast months.csv --model flat --horizon 25")[1]
+    code, said = run("fit months.csv --model flat")
+    assert (code, "no parameters to show" in said) == (2, True)
