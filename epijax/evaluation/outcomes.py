@@ -11,7 +11,7 @@ from epijax.data.errors import InputError
 from epijax.data.layouts import ONLY_REGION
 from epijax.data.panel import Panel
 from epijax.data.series import Series
-from epijax.data.spans import spans
+from epijax.data.spans import cells
 from epijax.data.steps import UNITS, shift, steps_between, unit
 
 
@@ -89,18 +89,15 @@ def outcomes_of(tasks: pd.DataFrame, truth: Panel, series: str) -> Outcomes:
 
 
 def _bounds(series: Series, step_days: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    values = series.counts.values
-    one_step = np.array([spans(series, row, step_days) == 1 for row in range(len(values))])
-    # A value that was raised for late reports is an estimate, not an observation.
-    values = np.where(one_step if series.doubt is None else one_step & (series.doubt == 0), values, np.nan)
-    if series.count_intervals is None:
-        return values, values, np.full(len(values), -np.inf)
-    low, high = np.moveaxis(series.count_intervals, -1, 0)
-    small = np.isin(low, (0, 1))
+    """The fields of `Outcomes`: two by region and date, and the floor by region."""
+    _, span, low, high = np.stack([cells(series, row, step_days) for row in range(len(series.reports))], 1)
+    small = np.isin(low, (0, 1)) & (high > low)
     # A mark with no bound says nothing that a forecast could miss.
-    bounded = ~np.isnan(low) & ~(small & np.isinf(high))
-    floor = np.where(small & bounded, high, -np.inf).max(axis=1)
-    return np.where(bounded, low, values), np.where(bounded, high, values), floor
+    known = (span == 1) & ~(small & np.isinf(high))
+    if series.doubt is not None:  # What was raised for late reports is an estimate, not an observation.
+        known &= series.doubt == 0
+    floor = np.where(small & known, high, -np.inf).max(axis=1)
+    return np.where(known, low, np.nan), np.where(known, high, np.nan), floor
 
 
 def _steps(tasks: pd.DataFrame, truth: Panel) -> np.ndarray:

@@ -68,8 +68,8 @@ def left_out(table: pd.DataFrame) -> list[str]:
         )
     if suppressed := table["suppressed"].sum():
         sentences.append(
-            f"The outcome is a suppressed count in {count(suppressed, 'task')}. In those regions, forecasts "
-            "are not judged on differences that the truth hides."
+            f"The outcome is a suppressed count in {count(suppressed, 'task')}, over all models. "
+            "In those regions, forecasts are not judged on differences that the truth hides."
         )
     return sentences
 
