@@ -1,6 +1,7 @@
 """`epijax check`: show what was read and what looks wrong."""
 
 import io
+import logging
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,12 +10,15 @@ import typer
 from epijax.cli.data_options import Data, Reading
 from epijax.cli.groups import with_groups
 from epijax.cli.model_options import FitChoice
+from epijax.data import notes
 
 if TYPE_CHECKING:
     from epijax.data.panel import Panel
     from epijax.data.protocols import Model
+    from epijax.data.series import Series
 
 _SHOWN_REGIONS = 20
+_SHOWN_AGES = 4
 _MEANING = {
     "new": "new counts",
     "cumulative": "running totals, read as new counts",
@@ -25,9 +29,7 @@ _MEANING = {
 @with_groups
 def check(
     data: Data,
-    csv: Annotated[
-        bool, typer.Option("--csv", help="Print only region,date,value, as models see them.")
-    ] = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print only region,date,value, as new counts.")] = False,
     *,
     choice: FitChoice,
     reading: Reading,
@@ -35,20 +37,25 @@ def check(
     """Show what is read from DATA, what looks wrong and, with --model, whether the model suits the data."""
     from epijax.data.output import printable, write_csv
 
-    # With no model to check, JAX need not load.
-    model, panel = (
-        choice.load(data, reading)
-        if any(v is not None for v in vars(choice).values())
-        else (None, reading.read(data))
-    )
+    def load() -> tuple["Model | None", "Panel"]:
+        # With no model to check, JAX need not load.
+        given = any(value is not None for value in vars(choice).values())
+        return choice.load(data, reading) if given else (None, reading.read(data))
+
     if csv:
         text = io.StringIO()
-        write_csv(panel.to_frame().iloc[:, :3].set_axis(["region", "date", "value"], axis=1), text)
+        write_csv(load()[1].to_frame().iloc[:, :3].set_axis(["region", "date", "value"], axis=1), text)
         # A file gets UTF-8 whatever the locale; a terminal must not obey what the data hold.
         typer.echo(printable(text.getvalue()) if sys.stdout.isatty() else text.getvalue().encode(), nl=False)
-    else:
-        suits = [] if model is None else ["", *_suitability(choice.name, model, panel)]
-        typer.echo(printable("\n".join([*_contents(panel), "", *_findings(panel), *suits])))
+        return
+    with notes.collected() as said:
+        model, panel = load()
+    layout = " ".join(note.getMessage() for note in said if note.levelno < logging.WARNING)
+    wrong = [note.getMessage() for note in said if note.levelno >= logging.WARNING] + _findings(panel)
+    suits = [] if model is None else ["", *_suitability(choice.name, model, panel)]
+    typer.echo(
+        printable("\n".join([*_contents(panel, layout), "", *(wrong or ["Nothing looks wrong."]), *suits]))
+    )
 
 
 def _shown(panel: "Panel", region: str) -> str:
@@ -56,17 +63,13 @@ def _shown(panel: "Panel", region: str) -> str:
     return " ".join((region if label == region else f"{label} ({region})").split())
 
 
-def _contents(panel: "Panel") -> list[str]:
+def _contents(panel: "Panel", layout: str) -> list[str]:
     import numpy as np
+
+    from epijax.data.steps import unit
 
     name, *others = panel.totals
     series = panel.series[name]
-    values = series.counts.values
-    amount = (
-        f"peak {np.nanmax(values, initial=0):,.10g}"
-        if series.kind == "current"
-        else f"{np.nansum(values):,.12g} in all"
-    )
     names = "; ".join(_shown(panel, region) for region in panel.regions[:5])
     known = np.isfinite(panel.population)
     if not known.any():
@@ -75,13 +78,19 @@ def _contents(panel: "Panel") -> list[str]:
         population = f"{panel.population[0]:,.0f}"
     else:
         population = f"known for {known.sum():,} of {len(known):,} regions"
-    unit = "days" if panel.step_days == 1 else "weeks"
+    steps, releases = notes.several(len(panel.dates), unit(panel.step_days)), panel.releases.date
     rows = {
         "Source": panel.source,
+        "Layout": layout,
         "Regions": f"{len(known):,}: {names}{'; ...' if len(known) > 5 else ''}",
-        "Dates": f"{panel.dates[0].date()} to {panel.dates[-1].date()}, {len(panel.dates):,} {unit}",
-        "Series": f"{name}: {_MEANING[series.kind]}; {amount}",
-        "Also found": others and f"{', '.join(others)}; choose one with --column",
+        "Dates": f"{panel.dates[0].date()} to {panel.dates[-1].date()}, {steps}",
+        "Series": f"{name}: {_amount(series)}",
+        "Suppressed": _suppressed(panel, name),
+        "Vintages": len(releases)
+        and f"{notes.several(len(releases), 'release')}, {releases[0]} to {releases[-1]}",
+        "Revisions": series.vintages and _revisions(series, panel.step_days),
+        "Also found": others
+        and f"{', '.join(others[:20])}{', ...' * (len(others) > 20)}; choose one with --column",
         "Strata": ", ".join(panel.strata),
         "Covariates": ", ".join(panel.covariates),
         "Population": population,
@@ -89,8 +98,50 @@ def _contents(panel: "Panel") -> list[str]:
     return [f"{title:<12}{text}" for title, text in rows.items() if text]
 
 
+def _amount(series: "Series") -> str:
+    import numpy as np
+
+    from epijax.data.kinds import are_proportions
+
+    values = series.counts.values
+    peak = f"peak {np.nanmax(values, initial=0):,.10g}"
+    if series.kind != "cumulative" and are_proportions(values):
+        return f"proportions; {peak}"
+    total = f"{'at least ' * (series.count_intervals is not None)}{np.nansum(values):,.12g} in all"
+    raised = "" if series.doubt is None else ", with what the reporting delay adds"
+    return f"{_MEANING[series.kind]}; {peak if series.kind == 'current' else total}{raised}"
+
+
+def _suppressed(panel: "Panel", name: str) -> str:
+    import numpy as np
+
+    parts = [panel.series[part] for part in panel.with_parts(name)[bool(panel.strata) :] or [name]]
+    count = sum(np.isfinite(part.intervals[..., 0]).sum() for part in parts if part.intervals is not None)
+    kept = "the next total covers them" if parts[0].kind == "cumulative" else "kept as intervals"
+    return f"{notes.several(count, 'cell')}; {kept}" if count else ""
+
+
+def _revisions(series: "Series", step_days: int) -> str:
+    import numpy as np
+
+    from epijax.data.revisions import learn
+    from epijax.data.steps import unit
+
+    if series.vintages is None or len(series.vintages.releases) < 2:
+        return "unknown, with one release"
+    share = np.median(learn(series, step_days).share, axis=0)[:_SHOWN_AGES]
+    shares = ", ".join(f"{each:.0%}" for each in share)
+    return f"the latest {unit(step_days)}s, newest first, are usually {shares} of what they become"
+
+
 def _findings(panel: "Panel") -> list[str]:
-    by_region = panel.findings().groupby("region", sort=False).finding.agg(list)
+    from epijax.data.findings import list_findings
+
+    series = panel.series[panel.series_name()]
+    found = list_findings(
+        panel.regions, panel.dates, panel.step_days, series.reports, series.counts, series.intervals
+    )
+    by_region = found.groupby("region", sort=False).finding.agg(list)
     lines = []
     for region, findings in by_region.head(_SHOWN_REGIONS).items():
         lines += [_shown(panel, region), *(f"  {finding}" for finding in findings)]
@@ -98,7 +149,7 @@ def _findings(panel: "Panel") -> list[str]:
         lines.append(
             f"{len(by_region) - _SHOWN_REGIONS:,} more regions have findings; choose some with --region."
         )
-    return lines or ["Nothing looks wrong."]
+    return lines
 
 
 def _suitability(name: str, model: "Model", panel: "Panel") -> list[str]:

@@ -18,6 +18,16 @@ class CountKind(StrEnum):
     CURRENT = "current"
 
 
+class WeekSystem(StrEnum):
+    ISO = "iso"
+    MMWR = "mmwr"
+
+
+class Period(StrEnum):
+    WEEK = "week"
+    MONTH = "month"
+
+
 def _option(*names: str, help: str, metavar: str | None = None) -> Any:
     return typer.Option(
         *names, help=help, metavar=metavar, show_default=False, rich_help_panel="Reading data"
@@ -44,14 +54,27 @@ Population = Annotated[
     _option("--population", metavar="N|FILE", help="A number, or a table of regions' populations."),
 ]
 Column = Annotated[
-    list[str] | None, _option("--column", metavar="NAME", help="The column of counts. Repeatable.")
+    list[str] | None,
+    _option("--column", metavar="NAME", help="The column of counts, or a target or indicator. Repeatable."),
 ]
 By = Annotated[
     str | None, _option("--by", metavar="COLUMN", help="The column of strata, such as age groups.")
 ]
 DateColumn = Annotated[str | None, _option("--date-column", metavar="NAME", help="The column of dates.")]
 RegionColumn = Annotated[
-    str | None, _option("--region-column", metavar="NAME", help="The column of regions.")
+    str | None, _option("--region-column", metavar="NAME", help="The column of regions, or none.")
+]
+ReportColumn = Annotated[
+    str | None,
+    _option(
+        "--report-column", metavar="NAME", help="The column of the days on which rows were reported, or none."
+    ),
+]
+LineList = Annotated[bool, _option("--line-list", help="Each row is a case; with --column, so many cases.")]
+SumBy = Annotated[Period | None, _option("--sum-by", help="Count a line list by whole weeks or months.")]
+Weeks = Annotated[
+    WeekSystem | None,
+    _option("--weeks", help="Whether numbered weeks end on Sunday (iso) or Saturday (mmwr)."),
 ]
 DayFirst = Annotated[
     bool | None, _option("--day-first/--month-first", help="Whether 01/02/2024 is 1 February or 2 January.")
@@ -105,6 +128,10 @@ class Reading:
     by: By = None
     date_column: DateColumn = None
     region_column: RegionColumn = None
+    report_column: ReportColumn = None
+    line_list: LineList = False
+    sum_by: SumBy = None
+    weeks: Weeks = None
     dayfirst: DayFirst = None
     decimal: Decimal = None
     sheet: Sheet = None
@@ -113,8 +140,9 @@ class Reading:
     def read(self, data: list[str], **needs: Any) -> "Panel":
         from epijax.data.read import read  # pandas is slow to load, and --help does not need it
 
-        options: dict[str, Any] = vars(self) | {
-            "counts": self.counts and self.counts.value,
+        options: dict[str, Any] = {
+            name: str(v) if isinstance(v, StrEnum) else v for name, v in vars(self).items()
+        } | {
             "where": _conditions(self.where or []),
             "reporting_delay": None if self.reporting_delay is None else _delay(self.reporting_delay),
         }

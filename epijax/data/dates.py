@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ _MONTH_NAMES = (
     "november novembre noviembre",
     "december dezember decembre diciembre",
 )
-_MONTHS = {
+MONTHS = {
     name[:length]: month
     for month, names in enumerate(_MONTH_NAMES, 1)
     for name in names.split()
@@ -40,9 +40,7 @@ _YEAR_FIRST = re.compile(
     r"X?(\d{4})[-/._年] ?(\d\d?)[-/._月] ?(\d\d?)[.日]?|((?:1[89]|20)\d\d)([01]\d)([0-3]\d)"
 )
 _YEAR_LAST = re.compile(r"X?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)")
-_WEEK_OR_MONTH = re.compile(
-    r"\d{4}[-/ ]?(?:E?W|M)?\d\d?|\d\d?[-/.]\d{4}|[a-z]{3,9}[- ]\d{4}|W(?:eek)? ?\d\d?\b.*", re.I
-)
+_RANGE = re.compile(r"(.{6,}?)(?: (?:-|\N{EN DASH}|to) |(?<=\d{4}-\d\d-\d\d)/)(.{6,})")
 _SERIAL = re.compile(r"([2-5]\d{4})(?:\.0+)?")
 
 
@@ -63,6 +61,8 @@ def _year(digits: str) -> int:
 def _spell(text: str) -> _Spelled | None:
     if not 6 <= len(text) <= 50:
         return None
+    if (match := _RANGE.fullmatch(text)) and _spell(match[1]):
+        text = match[2]  # a step is dated by its last day
     text = _WEEKDAY.sub("", _TIME.sub("", text))
     if match := _YEAR_FIRST.fullmatch(text):
         year, month, day = (int(part) for part in match.groups() if part)
@@ -72,12 +72,12 @@ def _spell(text: str) -> _Spelled | None:
     parts = re.findall(r"[0-9]+|[a-z]+", key(text))
     numbers = [part for part in parts if part.isdigit()]
     words = [part for part in parts if part not in (*numbers, "st", "nd", "rd", "th", "er", "de", "of")]
-    if len(numbers) != 2 or len(words) != 1 or words[0] not in _MONTHS:
+    if len(numbers) != 2 or len(words) != 1 or words[0] not in MONTHS:
         return None
     day_digits, year_digits = numbers[::-1] if len(numbers[0]) == 4 else numbers
     if len(day_digits) > 2 or len(year_digits) not in (2, 4):
         return None
-    return _Spelled(_year(year_digits), _MONTHS[words[0]], int(day_digits))
+    return _Spelled(_year(year_digits), MONTHS[words[0]], int(day_digits))
 
 
 def is_date(text: str) -> bool:
@@ -90,15 +90,17 @@ def is_serial(text: str) -> bool:
     return _SERIAL.fullmatch(text) is not None
 
 
-def is_week_or_month(text: str) -> bool:
-    return _WEEK_OR_MONTH.fullmatch(text) is not None
-
-
 def parse_dates(texts: Sequence[str], dayfirst: bool | None, place: Callable[[int], str]) -> np.ndarray:
     """Days as `datetime64[D]`, NaT for text that is no date. A time of day and its zone are ignored."""
     spelled = [_spell(text) for text in texts]
     if dayfirst is None:
-        dayfirst = _day_comes_first(texts, spelled, place)
+        dayfirst = _day_comes_first(spelled)
+    if dayfirst is None and (unsettled := _unsettled(spelled)):
+        at = next(iter(unsettled))
+        raise InputError(
+            f"{place(at)}: {texts[at]!r} is ambiguous, and no other date shows whether the day or the month "
+            "comes first. Give --day-first or --month-first."
+        )
     days = np.full(len(texts), np.datetime64("NaT", "D"))
     for at, date in enumerate(spelled):
         if date is None:
@@ -114,18 +116,18 @@ def parse_dates(texts: Sequence[str], dayfirst: bool | None, place: Callable[[in
     return days
 
 
-def _day_comes_first(
-    texts: Sequence[str], spelled: list[_Spelled | None], place: Callable[[int], str]
-) -> bool:
-    unsettled = {
+def day_comes_first(texts: Iterable[str]) -> bool | None:
+    """The order of day and month, if any of the dates shows it."""
+    return _day_comes_first([_spell(text) for text in texts])
+
+
+def _unsettled(spelled: list[_Spelled | None]) -> dict[int, _Spelled]:
+    return {
         at: date for at, date in enumerate(spelled) if date and not date.settled and date.month != date.day
     }
-    for_day = sum(date.month > 12 for date in unsettled.values())
-    for_month = sum(date.day > 12 for date in unsettled.values())
-    if unsettled and not for_day and not for_month:
-        at = next(iter(unsettled))
-        raise InputError(
-            f"{place(at)}: {texts[at]!r} is ambiguous, and no other date shows whether the day or the month "
-            "comes first. Give --day-first or --month-first."
-        )
-    return for_day > for_month
+
+
+def _day_comes_first(spelled: list[_Spelled | None]) -> bool | None:
+    unsettled = _unsettled(spelled).values()
+    for_day, for_month = sum(date.month > 12 for date in unsettled), sum(date.day > 12 for date in unsettled)
+    return for_day > for_month if for_day or for_month else None

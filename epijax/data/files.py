@@ -6,6 +6,7 @@ import io
 import re
 import zipfile
 import zlib
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from epijax.data.errors import InputError
 from epijax.data.names import find, listed
 from epijax.data.table import HEAD_ROWS, Table, from_cells, from_frame
 
-_SNIFFED_CHARACTERS = 20_000
+_SNIFFED_BYTES = 20_000
 # Offered every code page, the detector has too little to go on in a few accented names, and garbles them.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
@@ -33,7 +34,8 @@ def open_table(path: Path, sheet: str | None = None, encoding: str | None = None
         raise InputError(
             f"{source}: this is an old or password-protected Excel file. Save it as .xlsx or CSV."
         )
-    return parse_csv(_decode(data, source, encoding), source)
+    data = _decode(data, source, encoding).encode()
+    return _csv(data, source)
 
 
 def _bytes(path: Path) -> bytes:
@@ -70,18 +72,18 @@ def _decode(data: bytes, source: str, encoding: str | None) -> str:
     return str(match)
 
 
-def parse_csv(text: str, source: str, separator: str | None = None) -> Table:
+def _csv(data: bytes, source: str) -> Table:
     """Every cell stays text, so that codes such as 01 and NA survive."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\0" in data:
         raise InputError(f"{source}: this is not a text file. Give a CSV, Excel or Parquet file.")
-    separator = separator or _sniff(text)
+    separator = _sniff(data[:_SNIFFED_BYTES].decode(errors="ignore"))
     try:
-        head = csv.reader(text.split("\n", HEAD_ROWS)[:HEAD_ROWS], delimiter=separator)
-        width = max(1, *map(len, head))
-        limits.check_shape(text.count("\n"), width, source)
+        head = csv.reader(map(bytes.decode, islice(io.BytesIO(data), HEAD_ROWS)), delimiter=separator)
+        width = max([1, *map(len, head)])
+        limits.check_shape(data.count(b"\n"), width, source)
         frame = pd.read_csv(
-            io.BytesIO(text.encode()),
+            io.BytesIO(data),
             sep=separator,
             names=range(width),
             dtype=object,
@@ -95,13 +97,13 @@ def parse_csv(text: str, source: str, separator: str | None = None) -> Table:
             f"{source}: not a well-formed table ({reason}). "
             f'Close every quote, and put "quotes" round cells that hold {separator!r}.'
         ) from None
-    return from_cells(frame.to_numpy(), source, "line", separator)
+    return from_cells([column.to_numpy() for _, column in frame.items()], source, "line", separator)
 
 
 def _sniff(text: str) -> str:
     from clevercsv import Detector
 
-    dialect = Detector().detect(text[:_SNIFFED_CHARACTERS], delimiters=[",", ";", "\t", "|"])
+    dialect = Detector().detect(text, delimiters=[",", ";", "\t", "|"])
     return (dialect and dialect.delimiter) or ","
 
 
@@ -115,7 +117,7 @@ def _parquet(data: bytes, source: str) -> Table:
         limits.check_shape(meta.num_rows, meta.num_columns, source)
         unpacked = sum(meta.row_group(group).total_byte_size for group in range(meta.num_row_groups))
         limits.check(unpacked, limits.BYTES, "bytes once unpacked", source)
-        frame = file.read().to_pandas()
+        frame = file.read().to_pandas(date_as_object=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source}: the Parquet file is damaged ({error}). Export it again.") from None
     return from_frame(frame, source)
@@ -132,7 +134,9 @@ def _excel(data: bytes, source: str, sheet: str | None) -> Table:
     if len(chosen) > 1:
         raise InputError(f"{source}: the sheets {listed(chosen)} all hold tables. Choose one with --sheet.")
     name = chosen[0] if chosen else max(sheets, key=lambda name: sheets[name].size)
-    return from_cells(sheets[name], source if len(sheets) == 1 else f"{source}, sheet {name!r}", "row")
+    return from_cells(
+        list(sheets[name].T), f"{source}, sheet {name!r}" if sheets.keys() - {name} else source, "row"
+    )
 
 
 def _sheets(data: bytes, source: str) -> dict[str, np.ndarray]:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from epijax.data.counts import Counts
+from epijax.data.kinds import are_proportions
+from epijax.data.notes import several
 from epijax.data.reporting import silent_steps
 from epijax.data.steps import per_week, unit
 
@@ -18,13 +20,19 @@ type _Found = Iterator[tuple[int, str]]
 
 
 def list_findings(
-    regions: tuple[str, ...], dates: pd.DatetimeIndex, step_days: int, reports: np.ndarray, counts: Counts
+    regions: tuple[str, ...],
+    dates: pd.DatetimeIndex,
+    step_days: int,
+    reports: np.ndarray,
+    counts: Counts,
+    intervals: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Columns `region, finding`: at most one row for each kind of finding in a region."""
     days = np.datetime_as_string(dates.to_numpy(), "D")
+    suppressed = np.zeros(reports.shape, bool) if intervals is None else np.isfinite(intervals[..., 0])
     found = [
-        *_empty(reports, counts),
-        *_gaps(reports, days, unit(step_days)),
+        *_empty(reports, counts, suppressed),
+        *_gaps(np.isnan(reports) & ~suppressed, days, unit(step_days)),
         *_unusable(reports, counts, days),
         *_corrections(counts, days),
         *_fractions(counts),
@@ -41,23 +49,18 @@ def _rows(mask: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         yield int(row), np.flatnonzero(mask[row])
 
 
-def _several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _largest(sizes: np.ndarray, at: np.ndarray, days: np.ndarray) -> str:
     top = np.sort(at[np.argsort(-np.abs(sizes[at]), kind="stable")[:_SHOWN]])
     text = ", ".join(f"{sizes[date]:,.12g} on {days[date]}" for date in top)
     return f"the largest {text}" if len(at) > _SHOWN else text
 
 
-def _empty(reports: np.ndarray, counts: Counts) -> _Found:
-    for row in np.flatnonzero(~(counts.values > 0).any(axis=1)):
+def _empty(reports: np.ndarray, counts: Counts, suppressed: np.ndarray) -> _Found:
+    for row in np.flatnonzero(~((counts.values > 0) | suppressed).any(axis=1)):
         yield int(row), "no reports at all" if np.isnan(reports[row]).all() else "no cases at all"
 
 
-def _gaps(reports: np.ndarray, days: np.ndarray, unit: str) -> _Found:
-    missing = np.isnan(reports)
+def _gaps(missing: np.ndarray, days: np.ndarray, unit: str) -> _Found:
     for row, at in _rows(missing & ~missing.all(axis=1, keepdims=True)):
         breaks = np.diff(at) > 1
         starts, ends = at[np.r_[True, breaks]], at[np.r_[breaks, True]]
@@ -66,7 +69,7 @@ def _gaps(reports: np.ndarray, days: np.ndarray, unit: str) -> _Found:
             for start, end in zip(starts[-_SHOWN:], ends[-_SHOWN:], strict=True)
         ]
         latest = "the latest " if len(starts) > _SHOWN else ""
-        yield row, f"{_several(len(at), unit)} missing: {latest}{', '.join(runs)}"
+        yield row, f"{several(len(at), unit)} missing: {latest}{', '.join(runs)}"
 
 
 def _unusable(reports: np.ndarray, counts: Counts, days: np.ndarray) -> _Found:
@@ -74,7 +77,7 @@ def _unusable(reports: np.ndarray, counts: Counts, days: np.ndarray) -> _Found:
     for row, at in _rows(dropped & (reports < 0)):
         yield (
             row,
-            f"{_several(len(at), 'impossible value')} read as missing: {_largest(reports[row], at, days)}",
+            f"{several(len(at), 'impossible value')} read as missing: {_largest(reports[row], at, days)}",
         )
     for row, at in _rows(dropped & (reports == 0) & dropped[:, -1:]):
         yield row, f"the total is 0 from {days[at[0]]} on, which is read as missing"
@@ -87,13 +90,15 @@ def _corrections(counts: Counts, days: np.ndarray) -> _Found:
     for row, at in _rows(counts.correction > 0):
         yield (
             row,
-            f"{_several(len(at), 'downward correction')}: {_largest(-counts.correction[row], at, days)}",
+            f"{several(len(at), 'downward correction')}: {_largest(-counts.correction[row], at, days)}",
         )
 
 
 def _fractions(counts: Counts) -> _Found:
+    if are_proportions(counts.values):
+        return
     for row in np.flatnonzero(2 * (counts.values % 1 > 0).sum(axis=1) > (counts.values > 0).sum(axis=1)):
-        yield int(row), "most values are not whole numbers; if they are rates or shares, give counts instead"
+        yield int(row), "most values are not whole numbers; if they are rates, give counts instead"
 
 
 def _sudden_zeros(counts: Counts, days: np.ndarray, period: int) -> _Found:
@@ -133,7 +138,7 @@ def _backlogs(counts: Counts, days: np.ndarray, reach: int) -> _Found:
     )
     backlog[rows, at] = (own > 2 * largest) & (own * others > 4 * total) & ~rising
     for row, dates in _rows(backlog):
-        yield row, f"{_several(len(dates), 'likely backlog')}: {_largest(counts.values[row], dates, days)}"
+        yield row, f"{several(len(dates), 'likely backlog')}: {_largest(counts.values[row], dates, days)}"
 
 
 def _silent_weekdays(counts: Counts, dates: pd.DatetimeIndex) -> _Found:

@@ -1,125 +1,178 @@
-"""Lay rows of reports on a regular grid of days or weeks."""
+"""Lay rows of reports on a regular grid of days, weeks or months."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from epijax.data import limits
+from epijax.data.cells import Cells, published_series
 from epijax.data.errors import InputError
-from epijax.data.vintages import Vintages
+from epijax.data.periods import on_month_edges, period_ends
+from epijax.data.series import Series
+from epijax.data.steps import DAY, MONTH, WEEK, shift, steps_between
 
-LINE_LIST = "A line list, with a row for each case, cannot be read: count the cases by date first."
+LINE_LIST = "If each row is one case, give --line-list."
+
+type Entries = np.ndarray | slice
+
+
+def _remove_one(one: int, other: int) -> str:
+    return "Remove one, or name the column that tells them apart with --region-column."
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """For each report: its region (a position in `regions`), its day and its value in each series."""
+    """For each report: its region (a position in `regions`), its day, and the day it was `published`."""
 
     regions: tuple[str, ...]
     region: np.ndarray
     day: np.ndarray
-    values: dict[str, np.ndarray]
     source: str
     place: Callable[[int], str]
+    step_days: int | None = None
+    """Where the spelling of the dates settles it."""
     sporadic: bool = False
     """Whether the reports may fall on any dates, as those of a survey do."""
     published: np.ndarray | None = None
+    remedy: Callable[[int, int], str] = _remove_one
+    """What to do about two reports that disagree."""
+
+    def where(self, entry: int) -> str:
+        return f"{self.source}, {self.place(entry)}"
 
 
-def to_vintages(records: Records, dates: pd.DatetimeIndex, name: str) -> Vintages:
-    step = dates.searchsorted(records.day)
-    return Vintages.of(records.published, records.region, step, records.values[name])
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where each of the `records` falls. `key` counts through regions, then dates, then any releases."""
 
+    records: Records
+    dates: pd.DatetimeIndex
+    step_days: int
+    key: np.ndarray
+    releases: np.ndarray | None
 
-def to_grid(records: Records) -> tuple[pd.DatetimeIndex, int, dict[str, np.ndarray]]:
-    """The dates, the days between them, and each series as `reports[region, date]`."""
-    if not (records.sporadic and np.ptp(records.day).astype(int) <= limits.YEARS * 366):
-        _check_span(records)
-    first = records.day.min()
-    offset = (records.day - first).astype(np.int64)
-    step = _step_days(records, offset)
-    shape = (len(records.regions), int(offset.max()) // step + 1)
-    limits.check(
-        shape[0] * shape[1] * len(records.values), limits.CELLS, "regions x dates x series", records.source
-    )
+    @classmethod
+    def of(cls, records: Records) -> Self:
+        codes, days = distinct_days(records.day)
+        if not (records.sporadic and np.ptp(days).astype(int) <= limits.YEARS * 366):
+            check_span(records.day, records.where)
+        step_days = records.step_days or _step_days(records, days)
+        days = period_ends(days, MONTH) if step_days == MONTH else days
+        steps = steps_between(days[0], days, step_days)
+        dates = shift(days[0], np.arange(steps[-1] + 1), step_days)
+        key = records.region.astype(np.int64) * len(dates) + steps[codes]
+        if records.published is None:
+            return cls(records, dates, step_days, key, None)
+        release, releases = distinct_days(records.published)
+        return cls(records, dates, step_days, key * len(releases) + release, releases)
 
-    cell = records.region.astype(np.int64) * shape[1] + offset // step
-    reports = {}
-    for name, values in records.values.items():
-        if records.published is not None:
-            dates = pd.date_range(first, periods=shape[1], freq=f"{step}D", unit="us")
-            reports[name] = to_vintages(records, dates, name).newest(shape[0], 0, shape[1])[0]
-            continue
-        known = np.flatnonzero(~np.isnan(values))
-        grid = np.full(shape[0] * shape[1], np.nan)
-        grid[cell[known]] = values[known]
-        if (lost := known[grid[cell[known]] != values[known]]).size:
-            raise _disagreement(records, name, lost[0], known[cell[known] == cell[lost[0]]][-1])
-        if (values[known] == 1).all() and np.isfinite(grid).sum() < len(known):
-            raise InputError(f"{records.source}: dates repeat and every {name!r} is 1. {LINE_LIST}")
-        reports[name] = grid.reshape(shape)
-    return pd.date_range(first, periods=shape[1], freq=f"{step}D", unit="us"), step, reports
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.records.regions), len(self.dates)
 
+    def make_room(self, series: int) -> None:
+        cells = self.shape[0] * self.shape[1] * series
+        limits.check(cells, limits.CELLS, "regions x dates x series", self.records.source)
 
-def _disagreement(records: Records, name: str, one: int, other: int) -> InputError:
-    region = f" in {records.regions[records.region[one]]!r}" if len(records.regions) > 1 else ""
-    values = records.values[name]
-    return InputError(
-        f"{records.source}, {records.place(one)} and {records.place(other)}: duplicate rows for "
-        f"{records.day[one]}{region} disagree on {name!r} ({values[one]:.12g} and {values[other]:.12g}). "
-        "Remove one, or name the column that tells them apart with --region-column. "
-        "If they are strata, such as age groups, name their column with --by; if single cases, add them up."
-    )
+    def series(self, name: str, cells: Cells, entries: Entries = slice(None)) -> Series:
+        """The `cells` of some of the records, as new counts until their kind is known."""
+        self.make_room(1)
+        key = self.key[entries]
+        if not np.diff(np.sort(key)).all():
+            entries = self._without_repeats(name, cells, np.arange(len(self.key))[entries])
+            key = self.key[entries]
+        cells = cells[entries]
+        if self.releases is not None:
+            cell, release = np.divmod(key, len(self.releases))
+            return published_series(self.releases, release, cell, cells, self.shape)
 
+        def placed(column: np.ndarray) -> np.ndarray:
+            grid = np.full((self.shape[0] * self.shape[1], *column.shape[1:]), np.nan)
+            grid[key] = column
+            return grid.reshape(*self.shape, *column.shape[1:])
 
-def _at(records: Records, entry: int) -> str:
-    return f"{records.source}, {records.place(entry)}"
-
-
-def _check_span(records: Records) -> None:
-    days = np.sort(pd.unique(records.day.astype(np.int64)))
-    if len(days) < 2:
-        raise InputError(
-            f"{records.source}: the only date is {records.day[0]}. Expected counts on several dates."
+        return Series(
+            placed(cells.value), intervals=None if cells.interval is None else placed(cells.interval)
         )
+
+    def _without_repeats(self, name: str, cells: Cells, entries: np.ndarray) -> np.ndarray:
+        """One entry for each key: a filled one if there is any, and then all filled ones must agree."""
+        slot, keys = pd.factorize(self.key[entries])
+        known = cells.known[entries]
+        chosen = np.empty(len(keys), np.int64)
+        chosen[slot] = entries
+        entries, slot = entries[known], slot[known]
+        chosen[slot] = entries
+        if (differs := (cells[entries].bounds != cells[chosen[slot]].bounds).any(axis=1)).any():
+            raise self._disagreement(name, cells, entries[differs.argmax()], chosen[slot[differs.argmax()]])
+        if (cells.value[entries] == 1).all() and (chosen[slot] != entries).any():
+            raise InputError(f"{self.records.source}: dates repeat and every {name!r} is 1. {LINE_LIST}")
+        return chosen
+
+    def _disagreement(self, name: str, cells: Cells, one: int, other: int) -> InputError:
+        records = self.records
+        region = f" in {records.regions[records.region[one]]!r}" if len(records.regions) > 1 else ""
+        release = "" if records.published is None else f" as of {records.published[one]}"
+        return InputError(
+            f"{records.where(one)} and {records.place(other)}: duplicate rows for "
+            f"{records.day[one]}{region}{release} disagree on {name!r} "
+            f"({cells.show(one)} and {cells.show(other)}). {records.remedy(one, other)}"
+        )
+
+
+def distinct_days(day: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each day's position among the distinct days, and those days in order."""
+    codes, days = pd.factorize(day.view(np.int64), sort=True)
+    return codes, days.view("datetime64[D]")
+
+
+def check_span(day: np.ndarray, where: Callable[[int], str]) -> None:
+    """Refuse a single date, and one whose year looks mistyped."""
+    days = np.sort(pd.unique(day.view(np.int64)))
+    if len(days) < 2:
+        raise InputError(f"{where(0)}: the only date is {day[0]}. Expected counts on several dates.")
     gaps = np.diff(days)
     before = int(gaps.argmax()) + 1
     fewer = min(before, len(days) - before)
     stranded = gaps.max() > 300 and gaps.max() > 20 * np.median(gaps) and fewer <= 2
     if stranded or days[-1] - days[0] > limits.YEARS * 366:
-        entry = int(records.day.argmin() if before == fewer else records.day.argmax())
+        entry = int(day.argmin() if before == fewer else day.argmax())
         reason = (
             f"lies {gaps.max():,} days from the rest"
             if stranded
             else f"makes a span of over {limits.YEARS} years"
         )
-        raise InputError(
-            f"{_at(records, entry)}: {records.day[entry]} {reason}. Correct the year, or remove it."
-        )
+        raise InputError(f"{where(entry)}: {day[entry]} {reason}. Correct the year, or remove it.")
 
 
-def _step_days(records: Records, offset: np.ndarray) -> int:
+def _step_days(records: Records, days: np.ndarray) -> int:
     """Judged within regions, so that weekly series dated on different weekdays do not pass for daily."""
+    offset = (records.day - days[0]).view(np.int64)
     if records.sporadic:
-        return 7 if offset.any() and not (offset % 7).any() else 1
+        return WEEK if offset.any() and not (offset % 7).any() else DAY
+    if on_month_edges(days) and np.diff(days).astype(int).min() <= 31:
+        return MONTH
     stride = 2 * int(offset.max()) + 1
     gaps = np.diff(np.sort(records.region.astype(np.int64) * stride + offset))
     gaps = gaps[(gaps > 0) & (gaps <= stride // 2)]
     if not len(gaps):
         raise InputError(f"{records.source}: no region has more than one date. {LINE_LIST}")
     if (gaps.min() >= 28 and np.median(gaps) > 28) or (len(gaps) > 2 and np.gcd.reduce(gaps) not in (1, 7)):
-        spacing = "a month" if 28 <= np.median(gaps) <= 31 else f"{np.median(gaps):.0f} days"
-        raise InputError(f"{records.source}: the dates are {spacing} apart. Give daily or weekly counts.")
+        raise InputError(
+            f"{records.source}: the dates are {np.median(gaps):.0f} days apart. Give daily, weekly or "
+            "monthly counts, with a month written as 2024-01 or dated by its first or its last day."
+        )
     if (gaps % 7 == 0).mean() <= 0.5 and not 6 <= gaps.min() <= np.median(gaps) <= 8:
-        return 1
+        return DAY
     weekday = offset % 7
     usual = weekday == np.bincount(weekday).argmax()
     if not usual.all():
         entry, name = int(usual.argmin()), pd.Timestamp(records.day[usual.argmax()]).day_name()
         raise InputError(
-            f"{_at(records, entry)}: the data are weekly and dated on {name}s, "
+            f"{records.where(entry)}: the data are weekly and dated on {name}s, "
             f"but {records.day[entry]} is not a {name}. Date every week by the same weekday."
         )
-    return 7
+    return WEEK

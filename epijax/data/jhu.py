@@ -11,8 +11,9 @@ import pandas as pd
 from epijax.data import columns
 from epijax.data.errors import InputError
 from epijax.data.files import open_table
-from epijax.data.grid import to_grid
-from epijax.data.layouts import Hints, records_across
+from epijax.data.grid import Grid
+from epijax.data.layouts import Hints
+from epijax.data.layouts.wide import header_dates, records_across
 from epijax.data.names import find
 from epijax.data.numbers import is_number
 from epijax.data.panel import Panel
@@ -33,7 +34,7 @@ def _has_places(table: Table) -> bool:
 
 
 def is_time_series(table: Table) -> bool:
-    return _has_places(table) and bool(columns.header_dates(table))
+    return _has_places(table) and bool(header_dates(table))
 
 
 def is_look_up(table: Table) -> bool:
@@ -82,7 +83,7 @@ def _located_rows(table: Table) -> Table:
     """Without notes and totals, which name no country."""
     places = _places(table)
     located = (places.country_region != "").to_numpy()
-    last = table.cells[columns.header_dates(table)[-1]]
+    last = table.cells[header_dates(table)[-1]]
     for row in np.flatnonzero(~located).tolist():
         if not located.any() or (
             is_number(as_text(last[row])) and not TOTAL.within(as_text(table.cells[0][row]))
@@ -93,14 +94,14 @@ def _located_rows(table: Table) -> Table:
 
 def _by_row(table: Table, places: pd.DataFrame, name: str, hints: Hints) -> Panel:
     # JHU puts the month first. A longer file shows for itself whether a spreadsheet has turned that round.
-    if hints.dayfirst is None and len(columns.header_dates(table)) <= 12:
+    if hints.dayfirst is None and len(header_dates(table)) <= 12:
         hints = replace(hints, dayfirst=False)
     names = (places.admin2 + ", " + places.province_state + ", " + places.country_region).str.strip(", ")
-    records = records_across(table, pd.Categorical(names, names.unique()), name, hints)
-    dates, step_days, reports = to_grid(records)
-    return Panel(
-        records.regions, dates, {name: Series(reports[name], "cumulative")}, step_days, source=table.source
-    )
+    regions = pd.Categorical(names, names.unique())
+    records, cells, _ = records_across(table, header_dates(table), None, regions, hints)
+    grid = Grid.of(records)
+    series = {name: Series(grid.series(name, cells).reports, "cumulative")}
+    return Panel(records.regions, grid.dates, series, grid.step_days, source=table.source)
 
 
 def _people(places: pd.DataFrame, look_up: Table) -> np.ndarray:

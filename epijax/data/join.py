@@ -1,16 +1,20 @@
 """Lay several sources' series and covariates on one grid."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from epijax.data import limits
+from epijax.data.cells import changes_of
 from epijax.data.errors import InputError
 from epijax.data.layouts import ONLY_REGION
 from epijax.data.names import listed
 from epijax.data.panel import Panel
 from epijax.data.series import Series
+from epijax.data.steps import DAY, MONTH, WEEK, shift, steps_between, unit
+from epijax.data.vintages import Vintages
 
 
 def join(panels: Sequence[Panel]) -> Panel:
@@ -19,13 +23,7 @@ def join(panels: Sequence[Panel]) -> Panel:
     A series that is also a covariate only stands in for the counts that its source lacks, and is dropped.
     """
     source = ", ".join(panel.source for panel in panels)
-    counted = [panel for panel in panels if panel.series.keys() - panel.covariates.keys()] or panels
-    first, last = min(p.dates[0] for p in counted), max(p.dates[-1] for p in counted)
-    reported = [panel.dates[_reported(panel)] for panel in panels]
-    weekly = any(p.step_days == 7 for p in counted) and not any(
-        ((d - first).days % 7).any() for d in reported
-    )
-    dates = pd.date_range(first, last, freq="7D" if weekly else "D")
+    dates, step_days = _grid(panels)
     regions = panels[0].regions
     cells = len(regions) * len(dates) * sum(len(panel.series) for panel in panels)
     limits.check(cells, limits.CELLS, "regions x dates x series", source)
@@ -33,21 +31,46 @@ def join(panels: Sequence[Panel]) -> Panel:
     strata = next((panel.strata for panel in panels if panel.strata), ())
     series: dict[str, Series] = {}
     covariates: dict[str, np.ndarray] = {}
+    logs: dict[str, Vintages] = {}
     population, by_stratum = np.full(len(regions), np.nan), np.full((len(regions), len(strata)), np.nan)
     for panel in panels:
         rows, columns = _rows(panels[0], panel), panel.dates.get_indexer(dates)
         own = {name: each for name, each in panel.series.items() if name not in panel.covariates}
         _refuse_repeats(panel, [*own, *panel.covariates], {*series, *covariates})
-        series |= {name: Series(_placed(s.reports, rows, columns), s.kind) for name, s in own.items()}
+        series |= {name: _placed_series(each, rows, columns) for name, each in own.items()}
         covariates |= {name: _placed(values, rows, columns) for name, values in panel.covariates.items()}
+        logs |= {name: _placed_log(log, rows, columns) for name, log in panel.covariate_vintages.items()}
         people = _placed(panel.population[:, None], rows, [0])[:, 0]
         population = np.where(np.isnan(population), people, population)
         if panel.strata:
             people = _placed(panel.strata_population, rows, _strata_order(panel, strata))
             by_stratum = np.where(np.isnan(by_stratum), people, by_stratum)
     labels = {code: label for panel in panels[::-1] for code, label in panel.labels.items()}
-    step = 7 if weekly else 1
-    return Panel(regions, dates, series, step, population, labels, source, covariates, strata, by_stratum)
+    return Panel(
+        regions, dates, series, step_days, population, labels, source, covariates, strata, by_stratum, logs
+    )
+
+
+def _grid(panels: Sequence[Panel]) -> tuple[pd.DatetimeIndex, int]:
+    counted = [panel for panel in panels if panel.series.keys() - panel.covariates.keys()] or panels
+    first, last = min(p.dates[0] for p in counted), max(p.dates[-1] for p in counted)
+    reported = [panel.dates[_reported(panel)] for panel in panels]
+    if panels[0].step_days == MONTH:
+        step_days = MONTH
+        clashing = [panel for panel in panels if panel.step_days != MONTH]
+    else:
+        aligned = not any(((dates - first).days % 7).any() for dates in reported)
+        step_days = WEEK if aligned and any(panel.step_days == WEEK for panel in counted) else DAY
+        # A month's sum would pass for that of its last day.
+        clashing = [
+            p for p in counted if p.step_days == MONTH and any(s.kind == "new" for s in p.series.values())
+        ]
+    if clashing:
+        raise InputError(
+            f"{clashing[0].source}: is by {unit(clashing[0].step_days)}, but {panels[0].source} is by "
+            f"{unit(panels[0].step_days)}. Months can be joined only to months; sum both by month first."
+        )
+    return shift(first, np.arange(steps_between(first, last, step_days) + 1), step_days), step_days
 
 
 def _reported(panel: Panel) -> np.ndarray:
@@ -57,7 +80,25 @@ def _reported(panel: Panel) -> np.ndarray:
 
 def _placed(values: np.ndarray, rows: Sequence[int], columns: Sequence[int]) -> np.ndarray:
     """The position -1 gives NaN."""
-    return np.pad(values, (0, 1), constant_values=np.nan)[np.ix_(rows, columns)]
+    padding = [(0, 1), (0, 1), (0, 0)][: values.ndim]
+    return np.pad(values, padding, constant_values=np.nan)[np.ix_(rows, columns)]
+
+
+def _placed_series(series: Series, rows: Sequence[int], columns: Sequence[int]) -> Series:
+    return Series(
+        _placed(series.reports, rows, columns),
+        series.kind,
+        intervals=None if series.intervals is None else _placed(series.intervals, rows, columns),
+        vintages=series.vintages and _placed_log(series.vintages, rows, columns),
+        doubt=None if series.doubt is None else np.nan_to_num(_placed(series.doubt, rows, columns)),
+    )
+
+
+def _placed_log(log: Vintages, rows: Sequence[int], columns: Sequence[int]) -> Vintages:
+    log, present = log.cut(rows, 0, max(columns) + 1), np.flatnonzero(np.greater_equal(columns, 0))
+    position = pd.Index(np.take(columns, present)).get_indexer(log.step)
+    log = changes_of(log, position >= 0)
+    return replace(log, step=present[position[position >= 0]].astype(np.int32))
 
 
 def _rows(first: Panel, other: Panel) -> list[int]:

@@ -6,14 +6,18 @@ import pandas as pd
 from epijax.data import vocabulary
 from epijax.data.counts import Kind
 from epijax.data.errors import InputError
+from epijax.data.steps import WEEK
 
 _FEW_REPORTS = 8
+_NEWLY = vocabulary.Words("new newly")
 
 
 def named_kind(name: str) -> Kind | None:
     """The kind that a column's name settles, if it does."""
     if vocabulary.CUMULATIVE.within(name):
         return "cumulative"
+    if vocabulary.OCCUPANCY.within(name) and not _NEWLY.within(name):
+        return "current"
     if vocabulary.NEW.within(name):
         return "new"
     return "current" if vocabulary.CURRENT.within(name) else None
@@ -24,11 +28,14 @@ def telling_name(name: str, kind: Kind) -> str:
     return name if named_kind(name) == kind else f"{kind}_{name}"
 
 
-def infer_kind(name: str, reports: np.ndarray, source: str) -> Kind:
+def infer_kind(name: str, reports: np.ndarray, step_days: int, source: str) -> Kind:
     """The kind of `reports[region, date]`, from their name or else their shape."""
     if kind := named_kind(name):
         return kind
-    if not _looks_cumulative(reports):
+    weekly_sum = step_days == WEEK and vocabulary.SUMMED_ADMISSIONS.name(name)
+    if weekly_sum or not _looks_cumulative(reports):
+        return "new"
+    if are_proportions(reports) and not vocabulary.TOTAL.within(name):
         return "new"
     # "Total" alone settles nothing: it is also said of one week's sum over hospitals or ages.
     if vocabulary.TOTAL.within(name):
@@ -38,6 +45,10 @@ def infer_kind(name: str, reports: np.ndarray, source: str) -> Kind:
         "Give --counts cumulative if they are, --counts new if each is one day's or week's cases, "
         "or --counts current if each is the number ill at the time. Or choose another --column."
     )
+
+
+def are_proportions(values: np.ndarray) -> bool:
+    return bool(((values > 0) & (values < 1)).any() and not ((values < 0) | (values > 1)).any())
 
 
 def is_survey(name: str, reports: np.ndarray, step_days: int) -> bool:

@@ -1,33 +1,26 @@
-"""Read counts written with any usual decimal and thousands marks."""
+"""Read counts written with any usual decimal and thousands marks, or suppressed as "<5" is."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from epijax.data.cells import Cells
 from epijax.data.errors import InputError
 from epijax.data.table import Table, as_text
 
-_MISSING = {
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "nd",
-    "nr",
-    "missing",
-    "?",
-    ".",
-    "..",
-    "...",
-}
-_MISSING |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "\\n"}
-_SUPPRESSED = re.compile(r"[<>≤≥]=?\s*\d+|\d+\s*(-|to)\s*\d+|\*+|suppressed", re.I)
+_MISSING = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nd", "nr", "missing", "[x]", "\\n"}
+_MISSING |= {"?", ".", "..", "...", ":", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+_SUPPRESSED = re.compile(
+    r"(?:(?P<below><|less than|fewer than|under)|(?P<most><=|≤)|(?P<above>>|more than|over)|>=|≥"
+    r"|(?P<low>[0-9]+)\s*(?:-|\N{EN DASH}|to))\s*(?P<limit>[0-9][0-9.,]*)"
+    r"|\*+|\[[cs]\]|suppressed|masked|redacted",
+    re.I,
+)
 _SPACED_GROUP = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 _LARGEST = 1e15
 
@@ -46,14 +39,21 @@ _NOTATION = {decimal: _notation(decimal, group) for decimal, group in _GROUP.ite
 
 
 def _tidy(text: str) -> str:
+    if text.isdecimal():
+        return text if text.isascii() else "".join(str(unicodedata.decimal(digit)) for digit in text)
     text = _SPACED_GROUP.sub("", text).replace("\N{MINUS SIGN}", "-")
     return f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
 
 
-def _value(text: str, decimal: str) -> float:
-    if not _NOTATION[decimal].fullmatch(text):
-        return np.nan
-    return float(text.replace(_GROUP[decimal], "").replace(decimal, "."))
+def _readings(texts: Sequence[str] | np.ndarray) -> dict[str, np.ndarray]:
+    """The texts' values under each decimal mark, NaN where they have none. Arrow is ten times as fast."""
+    array, readings = pa.array(texts, pa.string()), {}
+    for decimal, notation in _NOTATION.items():
+        valid = pc.match_substring_regex(array, f"^{notation.pattern}$")
+        digits = pc.replace_substring(pc.utf8_ltrim(array.filter(valid), "+"), _GROUP[decimal], "")
+        readings[decimal] = np.full(len(array), np.nan)
+        readings[decimal][np.asarray(valid)] = pc.replace_substring(digits, decimal, ".").cast(pa.float64())
+    return readings
 
 
 def is_missing(text: str) -> bool:
@@ -66,48 +66,89 @@ def is_number(text: str) -> bool:
 
 
 def parse_numbers(table: Table, columns: Sequence[int], decimal: str | None = None) -> np.ndarray:
-    """`values[column, row]`, NaN where missing. The columns share one decimal mark."""
+    """`values[column, row]`, NaN where missing, for numbers that cannot be suppressed."""
+    cells = parse_counts(table, columns, decimal)
+    if cells.interval is not None:
+        at = int(np.isfinite(cells.interval[:, 0]).argmax())
+        raise _refusal(table, columns, at, "is not one number. Put a number, or empty the cell.")
+    return cells.value.reshape(len(columns), -1)
+
+
+def parse_counts(table: Table, columns: Sequence[int], decimal: str | None = None) -> Cells:
+    """The cells of the columns, one after another. They share one decimal mark."""
     blocks = [table.cells[column] for column in columns]
-    numeric = all(block.dtype.kind in "iuf" for block in blocks)
-    codes, distinct = pd.factorize(
-        np.concatenate(blocks, dtype=None if numeric else object), use_na_sentinel=False
-    )
+    if all(block.dtype.kind in "iuf" for block in blocks):
+        cells = Cells(np.concatenate(blocks, dtype=float))
+    else:
+        cells = _parse_written(table, columns, decimal)
+    if (huge := np.abs(cells.value) > _LARGEST).any():
+        problem = "is too large to be a count. Correct it, or empty the cell."
+        raise _refusal(table, columns, int(huge.argmax()), problem)
+    return cells
+
+
+def _refusal(table: Table, columns: Sequence[int], entry: int, problem: str) -> InputError:
+    at, row = divmod(entry, len(table.rows))
+    cell = as_text(table.cells[columns[at]][row])
+    return InputError(f"{table.place(row, columns[at])}: {cell[:60]!r} {problem}")
+
+
+def _parse_written(table: Table, columns: Sequence[int], decimal: str | None) -> Cells:
+    blocks = [table.cells[column] for column in columns]
+    stacked = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, dtype=object)
+    codes, distinct = pd.factorize(stacked, use_na_sentinel=False)
+    distinct = np.asarray(distinct, object)
 
     def refuse(at: int, problem: str) -> InputError:
-        column, row = divmod(int((codes == at).argmax()), len(table.rows))
-        return InputError(f"{table.place(row, columns[column])}: {as_text(distinct[at])[:60]!r} {problem}")
+        return _refusal(table, columns, int((codes == at).argmax()), problem)
 
-    values = np.full(len(distinct), np.nan)
-    written: dict[int, str] = {}
-    for at, cell in enumerate(distinct):
-        if isinstance(cell, str) and cell.isdecimal():
-            values[at] = float(cell)
-        elif isinstance(cell, int | float | np.number) and not isinstance(cell, bool):
-            values[at] = cell
-        elif not is_missing(text := as_text(cell)):
-            written[at] = _tidy(text)
+    # Most cells are clean. The others are tidied one by one, and read again.
+    readings = _readings([cell if isinstance(cell, str) else "" for cell in distinct])
+    values, written = np.full(len(distinct), np.nan), np.ones(len(distinct), bool)
+    tidied: dict[int, str] = {}
+    suppressed: dict[int, re.Match[str]] = {}
+    for at in np.flatnonzero(np.isnan(readings["."]) & np.isnan(readings[","])).tolist():
+        if isinstance(cell := distinct[at], int | float | np.number) and not isinstance(cell, bool):
+            values[at], written[at] = cell, False
+        elif is_missing(text := _tidy(as_text(cell))):
+            written[at] = False
+        elif match := _SUPPRESSED.fullmatch(text):
+            suppressed[at], tidied[at] = match, match["limit"] or "0"
+        else:
+            tidied[at] = text
+    for each, again in _readings(list(tidied.values())).items():
+        readings[each][list(tidied)] = again
 
-    places = list(written)
-    readings = {mark: np.array([_value(text, mark) for text in written.values()]) for mark in _NOTATION}
-    mark = decimal or _decimal_mark(readings["."], readings[","], values, table.separator)
+    point, comma = readings["."], readings[","]
+    mark = decimal or _decimal_mark(point[written], comma[written], values, table.separator)
     if mark is None:
         raise refuse(
-            places[(readings["."] != readings[","]).argmax()],
+            int((written & (point != comma)).argmax()),
             "is ambiguous: the mark could stand for thousands or for decimals. "
             "Give the decimal mark: --decimal . or --decimal ,",
         )
-    values[places] = readings[mark]
-    if (unread := np.isnan(readings[mark])).any():
-        at = places[unread.argmax()]
-        if _SUPPRESSED.fullmatch(written[at]):
-            raise refuse(at, "is a suppressed count, which cannot be read. Put a number, or empty the cell.")
-        notation = f" with {mark!r} as the decimal mark" if is_number(written[at]) else ""
+    values[written] = readings[mark][written]
+    if (unread := written & np.isnan(values)).any():
+        at = int(unread.argmax())
+        notation = f" with {mark!r} as the decimal mark" if is_number(as_text(distinct[at])) else ""
         raise refuse(
             at, f"is not a number{notation}. Correct it, empty the cell, or choose another --column."
         )
-    if (huge := np.abs(values) > _LARGEST).any():
-        raise refuse(huge.argmax(), "is too large to be a count. Correct it, or empty the cell.")
-    return values[codes].reshape(len(columns), -1)
+    if not suppressed:
+        return Cells(values[codes])
+    intervals, whole = np.full((len(values), 2), np.nan), not (values % 1 > 0).any()
+    for at, match in suppressed.items():
+        intervals[at], values[at] = _interval(match, values[at], gap=int(whole)), np.nan
+        if not intervals[at, 0] <= min(intervals[at, 1], _LARGEST):
+            raise refuse(at, "is not a range of counts. Correct it, or empty the cell.")
+    return Cells(values, intervals)[codes]
+
+
+def _interval(match: re.Match[str], limit: float, gap: int) -> tuple[float, float]:
+    """`gap` is 1 among whole numbers, where below 5 is at most 4."""
+    if match["below"] or match["most"] or match["low"]:
+        return float(match["low"] or 0), limit - gap * bool(match["below"])
+    return limit + gap * bool(match["above"]), np.inf
 
 
 def _decimal_mark(point: np.ndarray, comma: np.ndarray, plain: np.ndarray, separator: str) -> str | None:

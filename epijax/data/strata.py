@@ -1,17 +1,24 @@
 """Read counts by stratum, such as age group: each region's strata are laid out as regions, then folded."""
 
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from epijax.data import vocabulary
+from epijax.data.cells import Bounds, combined, is_hidden
 from epijax.data.errors import InputError
 from epijax.data.names import listed
 from epijax.data.panel import Panel, in_stratum, split_stratum
 from epijax.data.series import Series
 from epijax.data.table import Table
+
+_WHOLE = ""
+"""The name under which a file's own totals lie beside the strata until they are `folded`."""
 
 
 def is_total(name: str) -> bool:
@@ -25,8 +32,8 @@ def column_of(table: Table, streams: Iterable[str]) -> int | None:
     return next(holding, None) if wanted else None
 
 
-def without_totals(table: Table, column: int) -> np.ndarray:
-    """Which rows belong to a stratum. A row for all ages would count everyone twice."""
+def rows_of(table: Table, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows belong to a stratum, and which to all of them together."""
     names = table.places(column)
     if "" in names.categories:
         raise InputError(
@@ -39,11 +46,21 @@ def without_totals(table: Table, column: int) -> np.ndarray:
             f"{table.source}: the column {table.names[column]!r} holds only {listed(names.categories)}. "
             "--by needs two strata or more; drop it, or name another column."
         )
-    return np.asarray(names.isin(strata))
+    totals = [
+        name for name in names.categories if name not in strata and not name.casefold().startswith("sub")
+    ]
+    return np.asarray(names.isin(strata)), np.asarray(names.isin(totals[:1]))
+
+
+def groups_of(table: Table, column: int) -> pd.Categorical:
+    """Each row's stratum. The rows for all of them together come last."""
+    names = table.places(column)
+    names = names.rename_categories([_WHOLE if is_total(name) else name for name in names.categories])
+    return names.reorder_categories(sorted(names.categories, key=lambda name: name == _WHOLE))
 
 
 def refuse_unnamed(
-    table: Table, free: Sequence[int], day: np.ndarray, region: int | None, chosen: bool
+    table: Table, free: Sequence[int], slot: np.ndarray, region: int | None, chosen: bool
 ) -> None:
     """Stop at a column of ages or the like that splits the counts, unless it was `chosen` as the region."""
     for column in free:
@@ -52,13 +69,14 @@ def refuse_unnamed(
             continue
         text = table.text(column)
         place = 0 if region is None or (region == column and not chosen) else table.places(region).codes
-        rows = pd.DataFrame({"day": day, "place": place, "stratum": text.codes}).drop_duplicates()
-        reports = len(rows.drop_duplicates(["day", "place"]))
+        rows = pd.DataFrame({"slot": slot, "place": place, "stratum": text.codes}).drop_duplicates()
+        reports = len(rows.drop_duplicates(["slot", "place"]))
         # A line list has ages too, but most of them do not come back on most dates.
         if len(rows) > reports > 1 and 2 * len(rows) > reports * len(text.categories):
             raise InputError(
                 f"{table.source}: the column {name!r} splits the counts into {listed(text.categories, 4)}. "
-                f"Give --by {name} to read them as strata, or add them up first."
+                f"Give --by {shlex.quote(name)} to read them as strata, or keep one, as with "
+                f"--where {shlex.quote(f'{name}={max(text.categories, key=is_total)}')}."
             )
 
 
@@ -69,29 +87,53 @@ def crossed(regions: pd.Categorical, strata: pd.Categorical) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, pairs)
 
 
-def folded(panel: Panel, regions: Sequence[str], strata: Sequence[str]) -> Panel:
+def folded(
+    panel: Panel, covariates: Mapping[str, Series], regions: Sequence[str], groups: Sequence[str]
+) -> tuple[Panel, dict[str, Series]]:
     """A panel whose regions are `crossed`, as one with a series for each total and each stratum."""
+    strata = [name for name in groups if name != _WHOLE]
 
-    def split(values: np.ndarray) -> np.ndarray:
-        return values.reshape(len(regions), len(strata), -1).swapaxes(0, 1)
+    def split(crossed: Mapping[str, Series]) -> dict[str, list[Series]]:
+        rows = np.arange(len(panel.regions)).reshape(len(regions), len(groups)).T.tolist()
+        return {name: [each.cut(own, 0, len(panel.dates)) for own in rows] for name, each in crossed.items()}
 
-    series = {name: Series(split(each.reports).sum(0), each.kind) for name, each in panel.series.items()}
-    for name, each in panel.series.items():
-        for stratum, reports in zip(strata, split(each.reports), strict=True):
-            series[in_stratum(name, stratum)] = Series(reports, each.kind)
-    covariates = {}
-    for name, values in panel.covariates.items():
-        parts = split(values)
-        low, high = np.fmin.reduce(parts), np.fmax.reduce(parts)
-        # A number that each stratum's row repeats, such as mobility, belongs to the region.
-        covariates[name] = low if np.array_equal(low, high, equal_nan=True) else parts.sum(0)
-        covariates |= {in_stratum(name, stratum): part for stratum, part in zip(strata, parts, strict=True)}
+    def named(parts: Mapping[str, list[Series]]) -> dict[str, Series]:
+        return {in_stratum(n, s): part for n in parts for s, part in zip(strata, parts[n], strict=False)}
+
+    counts, others = split(panel.series), split(covariates)
+    series = {name: _total(name, parts, len(strata)) for name, parts in counts.items()} | named(counts)
+    shared = {name: _covariate(parts[: len(strata)]) for name, parts in others.items()} | named(others)
+    people = panel.population.reshape(len(regions), len(groups))[:, : len(strata)]
+    unknown = np.array(np.nan)
     return replace(
         panel,
         regions=tuple(regions),
         series=series,
-        population=np.array(np.nan),
-        covariates=covariates,
+        population=unknown,
         strata=tuple(strata),
-        strata_population=panel.population.reshape(len(regions), len(strata)),
-    )
+        strata_population=people,
+    ), shared
+
+
+def _total(name: str, parts: Sequence[Series], strata: int) -> Series:
+    """The sum of the strata. The file's own total, if it is the last part, serves for rates and intervals."""
+    rates = vocabulary.RATE.within(name) or (parts[-1].reports % 1 > 0).any()
+    if len(parts) > strata and rates and np.isfinite(parts[-1].reports).any():
+        return parts[-1]
+
+    def total(bounds: Iterator[Bounds]) -> Bounds:
+        summed, hidden = np.zeros(2), np.array(False)
+        for part in islice(bounds, strata):
+            summed, hidden = summed + part, hidden | is_hidden(part)
+        stated = next(bounds, np.full(2, np.nan))
+        fits = (summed[..., 0] <= stated[..., 0]) & (stated[..., 1] <= summed[..., 1])
+        return np.where(fits[..., None], stated, np.where(hidden[..., None], np.nan, summed))
+
+    return combined(parts, total)
+
+
+def _covariate(parts: Sequence[Series]) -> Series:
+    """A number that each stratum's row repeats, such as mobility, belongs to the region. Others add up."""
+    values = [part.reports for part in parts]
+    shared = np.array_equal(np.fmin.reduce(values), np.fmax.reduce(values), equal_nan=True)
+    return combined(parts, lambda bounds: reduce(np.fmin if shared else np.add, bounds))

@@ -1,9 +1,12 @@
 """A header and the rows under it, with enough context to name any cell in a message."""
 
+import datetime as dt
+import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +16,7 @@ from epijax.data.dates import is_date
 from epijax.data.errors import InputError
 from epijax.data.names import find
 from epijax.data.output import unguard
+from epijax.data.periods import is_period, is_year, may_be_period
 
 HEAD_ROWS = 100
 
@@ -22,14 +26,21 @@ class Table:
     """Columns are addressed by position, since names may repeat. `rows` are their numbers in the source."""
 
     names: list[str]
-    cells: list[np.ndarray]
+    cells: list[Any]
+    """Each column as an array of NumPy's, or as one of pandas' arrays of text."""
     rows: np.ndarray
     source: str
     row_word: str = "row"
     separator: str = ""
+    _texts: dict[int, pd.Categorical] = field(default_factory=dict, init=False, repr=False)
+    _samples: dict[int, list[str]] = field(default_factory=dict, init=False, repr=False)
 
     def column(self, name: str) -> int:
         return find([name], self.names, "column", self.source)[0]
+
+    def column_or_none(self, name: str) -> int | None:
+        """For an option that "none" turns off."""
+        return None if name.casefold() == "none" and not self.has(name) else self.column(name)
 
     def has(self, name: str) -> bool:
         return name.strip().casefold() in map(str.casefold, self.names)
@@ -41,15 +52,16 @@ class Table:
         return f"{self.source}, {self.row(row)}, column {self.names[column][:60]!r}"
 
     def keep(self, wanted: np.ndarray) -> "Table":
-        if wanted.all():
-            return self
-        return replace(self, cells=[cells[wanted] for cells in self.cells], rows=self.rows[wanted])
+        return self if wanted.all() else self.take(_selection(np.flatnonzero(wanted)))
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return replace(self, cells=[cells[rows] for cells in self.cells], rows=self.rows[rows])
 
     def text(self, column: int) -> pd.Categorical:
         """A column as tidy text, with categories in order of appearance."""
-        codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
-        merged, texts = pd.factorize(np.array([as_text(cell) for cell in distinct], object))
-        return pd.Categorical.from_codes(merged[codes], pd.Index(texts, dtype=object))
+        if column not in self._texts:
+            self._texts[column] = as_categories(self.cells[column])
+        return self._texts[column]
 
     def places(self, column: int) -> pd.Categorical:
         """A column of place names. Spellings that differ only in case or a final period take the first."""
@@ -63,8 +75,21 @@ class Table:
 
     def sample(self, column: int) -> list[str]:
         """The filled cells among a hundred or so rows spread through a column."""
-        cells = self.cells[column]
-        return [text for cell in cells[:: len(cells) // HEAD_ROWS + 1] if (text := as_text(cell))]
+        if column not in self._samples:
+            cells = self.cells[column][:: len(self.rows) // HEAD_ROWS + 1]
+            self._samples[column] = [text for cell in cells if (text := as_text(cell))]
+        return self._samples[column]
+
+
+def _selection(rows: np.ndarray) -> np.ndarray | slice:
+    """A slice if the rows have no gap, since that copies nothing."""
+    return slice(rows[0], rows[-1] + 1) if len(rows) and rows[-1] - rows[0] + 1 == len(rows) else rows
+
+
+def as_categories(cells: Any) -> pd.Categorical:
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    merged, texts = pd.factorize(np.array([as_text(cell) for cell in distinct], object))
+    return pd.Categorical.from_codes(merged[codes], pd.Index(texts, dtype=object))
 
 
 def as_text(cell: object) -> str:
@@ -75,6 +100,8 @@ def as_text(cell: object) -> str:
         return text[2:-1] if text.startswith('="') and text.endswith('"') else unguard(text)
     if pd.api.types.is_scalar(cell) and pd.isna(cell):
         return ""
+    if isinstance(cell, dt.datetime | np.datetime64):
+        return re.sub(r"[T ]00:00:00(\.0+)?$", "", str(cell))
     return str(int(cell)) if isinstance(cell, float | np.floating) and float(cell).is_integer() else str(cell)
 
 
@@ -86,26 +113,41 @@ def from_frame(frame: pd.DataFrame, source: str) -> Table:
     names = [
         " ".join(map(as_text, name)).strip() if isinstance(name, tuple) else as_text(name) for name in frame
     ]
-    cells = [column.to_numpy() for _, column in frame.items()]
+    cells = [_cells(column) for _, column in frame.items()]
     return _checked(Table(names, cells, np.arange(1, len(frame) + 1), source))
 
 
-def from_cells(cells: np.ndarray, source: str, row_word: str, separator: str = "") -> Table:
-    """Find the header in a sheet of cells, and drop the titles above it and any repeats of it below."""
-    filled = np.flatnonzero((cells != "").any(axis=1))
-    head = [[as_text(cell) for cell in cells[row]] for row in filled[:HEAD_ROWS]]
+def _cells(column: pd.Series) -> Any:
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return pd.DatetimeIndex(column).tz_localize(None).normalize().to_numpy()
+    # A Python string for each cell would take ten times the memory.
+    compact = isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype)
+    return column.array if compact else column.to_numpy()
+
+
+def from_cells(columns: Sequence[np.ndarray], source: str, row_word: str, separator: str = "") -> Table:
+    """Find the header in a sheet's columns, and drop the titles above it and any repeats of it below."""
+
+    def rows_like(cells: Sequence[object]) -> np.ndarray:
+        rows = np.flatnonzero(columns[0] == cells[0])
+        for column, cell in zip(columns[1:], cells[1:], strict=True):
+            rows = rows[column[rows] == cell]
+        return rows
+
+    wanted = np.ones(len(columns[0]), bool)
+    wanted[rows_like([""] * len(columns))] = False
+    top = np.flatnonzero(wanted)[:HEAD_ROWS]
+    head = [list(map(as_text, row)) for row in zip(*(column[top] for column in columns), strict=True)]
     header = _header_row(head)
     if header is None:
         found = f"starts with {' '.join(head[0]).strip()[:60]!r}" if head else "is empty"
         raise InputError(
             f"{source}: found no table; it {found}. Expected a header such as date,cases and rows under it."
         )
-    body = filled[header + 1 :]
-    titles = cells[filled[header]]
-    suspects = body[cells[body, 0] == titles[0]]
-    body = np.setdiff1d(body, suspects[(cells[suspects] == titles).all(axis=1)], assume_unique=True)
-    columns = [column[body] for column in cells.T]
-    return _checked(Table(head[header], columns, body + 1, source, row_word, separator))
+    wanted[: top[header] + 1] = False
+    wanted[rows_like([column[top[header]] for column in columns])] = False
+    sheet = Table(head[header], list(columns), np.arange(1, len(wanted) + 1), source, row_word, separator)
+    return _checked(sheet.keep(wanted))
 
 
 def _checked(table: Table) -> Table:
@@ -115,16 +157,26 @@ def _checked(table: Table) -> Table:
 
 
 def _header_row(head: list[list[str]]) -> int | None:
-    widths = [sum(map(bool, row)) for row in head]
+    dates = [_places(row, is_date) for row in head]
     rows = [at for at, row in enumerate(head) if any(row[1:])]
+    if sum(len(dates[at]) for at in range(len(head)) if at not in rows) > max(len(rows), 1):
+        # A line list may be one column of dates.
+        return next((at for at in range(len(head) - 1) if not dates[at] and dates[at + 1]), None)
     if not rows:
         return None
+    widths = [sum(map(bool, row)) for row in head]
     usual = np.median([widths[at] for at in rows])
-    dates = {at: count_dates(head[at][:40]) for at in rows}
+    times = [found | _places(row, is_period) for found, row in zip(dates, head, strict=True)]
+    years = [_places(row, lambda text: is_year(text) or may_be_period(text)) for row in head]
     likely: dict[tuple[str, ...], int] = {}
     for at, below in pairwise(rows):
-        names_dates = not dates[at] and dates[below] and any(map(vocabulary.DATE.within, head[at]))
-        lists_dates = dates[at] >= 2 and dates[below] < 2 and widths[below] >= usual / 2
+        above_dates = not dates[at] and (dates[below] or (years[below] and not years[at]))
+        names_dates = above_dates and any(map(vocabulary.names_time, head[at]))
+        # A case can have several dates too, but then so have the rows under it.
+        under = (times[row] for row in rows if row > at and head[row] != head[at])
+        lists_dates = (
+            len(times[at]) >= 2 and widths[below] >= usual / 2 and all(map(times[at].isdisjoint, under))
+        )
         if (names_dates or lists_dates) and widths[at] >= usual - 1:
             likely.setdefault(tuple(head[at]), at)
     if starts := list(likely.values()):
@@ -134,5 +186,5 @@ def _header_row(head: list[list[str]]) -> int | None:
     return next((at for at in wide_enough if not head[at][0].endswith(":")), None)
 
 
-def count_dates(texts: Iterable[str]) -> int:
-    return sum(map(is_date, texts))
+def _places(row: list[str], test: Callable[[str], bool]) -> set[int]:
+    return {column for column, text in enumerate(row[:40]) if test(text)}

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 
+@lru_cache(4096)
 def key(name: str) -> str:
     """Lower-case words without accents, joined by underscores.
 
@@ -30,13 +32,31 @@ class Words:
 
 
 DATE = Words(r"\w*date \w*datum fecha data day dia jour tag time timestamp week_?end\w* week")
-PERIOD = Words(r"\w*week \w*month")
-VINTAGE = Words(r"as_?of issue vintage version release\w* published updated?")
-CALENDAR = Words(r"((epi|mmwr|iso)_?)?(year|month|week|day)(_?(no|num|number))? year_week weekday t time")
+WEEK = Words(r"\w*week \w*week(no|num|number) \w*wk [cek]w \w*woche semaine semana settimana (iso|mmwr)?yw")
+MONTH = Words(r"\w*month \w*monat mois mes mese yyyymm")
+YEAR = Words(r"\w*year yr \w*jahr annee ano anio anno")
+DAY = Words("day tag jour dia")
+TIME = Words(r"period\w* periode")
+ISO_WEEKS = Words(r"iso(week|year|yw|w|wk)? kw kalenderwoche meldewoche")
+MMWR_WEEKS = Words(r"mmwr\w* cdc")
+EPI_WEEKS = Words(r"epi(week|year|wk|w)? epidemiologic\w* ew")
+CALENDAR = Words(
+    r"((epi|mmwr|iso)_?)?(year|month|week|day|yw)(_?(no|num|number))? year_?week weekday t time \w*season"
+)
+
+AS_OF = Words(r"as_?of(_date)?")
+VINTAGE = Words(r"as_?of issued? vintage version revision release\w* publi(shed|cation) updated? snapshot")
+REPORTED = Words(r"report\w* rpt notif\w* received entered entry melde\w* as_?of")
+ONSET = Words(r"onset\w* symptom\w* erkrankung\w* sintomas")
+BIRTH = Words(r"\w*birth\w* dob born geburt\w*")
+REMARK = Words(r"status notes? comments? remarks? flags? provisional preliminary final")
+
+MEASURE = Words(r"(target|indicator|measure|metric|signal)(_?(name|variable))?")
+VARIABLE = Words(r"(variable|series)(_?name)?")
 
 REGION = Words(
-    "location region fips geo geoid geography jurisdiction area county district municipality city town "
-    "province state country countries territory nation place"
+    r"location region fips geo geoid geograph(y|ic) jurisdiction area county district municipality city town "
+    r"province state country countries territory nation place entity (country|region|state|area)name"
 )
 CODE = Words(r"code\d? id uid fips geoid iso\d? zip postcode abbreviation")
 LABEL = Words("name label")
@@ -44,13 +64,20 @@ POPULATION = Words(
     r"(total_)?(population|pop)(_size|_total|_?data)?(_?\d{4})? inhabitants einwohner poblacion"
 )
 OTHER = Words(
-    r"(unnamed_\d+)? x index level_\d row no nr lat latitude lon long lng longitude horizon quantile"
+    r"(unnamed_\d+)? x index level_\d row no nr lat latitude lon long lng longitude horizon quantile "
+    "issue version revision release vintage lag"
 )
 PERSONAL = Words(r"ages? age_?(group|band|class)\w* alters\w* edad sex gender")
+CASE_ID = Words(r"(case|patient|person|subject|fall)_?(id|identifier) id_(case|caso|patient|paciente)")
+ROW_ID = Words(r"id uid uuid record_?id (case|patient)(_?(no|nr|num|number|code|ref))?")
 EVERYONE = Words(r"all(_ages?|_age_groups|_groups|_sexes|_persons)? overall both(_sexes)? alle todos tous")
 TOTAL = Words("(grand_|sub_?)?totals? sum summe gesamt insgesamt totale totaal")
 
 CASES = Words("cases? value counts? confirmed incidence falle faelle casos cas casi")
+TALLY = Words(
+    r"cases? value counts? confirmed incidence falle faelle casos cas casi n nb freq frequency total "
+    r"anzahl\w*"
+)
 COUNT = Words(
     r"cases? values? counts? confirmed incidence falle faelle casos cas casi deaths? dead recovered "
     r"admissions? hospital\w* infect\w* tests? tested positives? patients bed beds icu visits reports "
@@ -58,11 +85,20 @@ COUNT = Words(
     r"sero\w* todesfalle deces muertes new$"  # not the "new" of New York
 )
 RATE = Words(
-    r"rates? ratio per per_?100k pct percent\w* proportion share avg average mean smoothed positivity"
+    r"rates? ratio per \w*per_?100k pct\w* percent\w* prop proportion share avg average mean smoothed "
+    r"positivity \w*consultationrate sarirate"
 )
+DISEASES = tuple(map(Words, (r"covid\w* \w*c19\w*", r"flu influenza \w*confflu\w*", r"rsv \w*confrsv\w*")))
 
 CUMULATIVE = Words(r"cum cumul\w* kumul\w* acumul\w* accumul\w* running to_date")
-NEW = Words(r"new daily weekly inc incidence incident increase neue? nuevos nouveaux nuovi novos")
-CURRENT = Words(
-    r"current\w* active prevalence in_bed in_hospital in_icu occupied occupancy census inpatients? sero\w*"
+NEW = Words(
+    r"new daily weekly inc incidence incident increase neue? nuevos nouveaux nuovi novos \w*newadm\w*"
 )
+OCCUPANCY = Words(r"occupied occupancy (hosp|icu)_patients patients_hospitali[sz]ed \w*(hosp|icu)pats\w*")
+CURRENT = Words(r"current\w* active prevalence in_bed in_hospital in_icu census inpatients? sero\w*")
+SUMMED_ADMISSIONS = Words(r"total_((adult|pediatric)_)?(covid_19|influenza|flu|rsv)_admissions")
+"""In weekly hospital returns, this total is over ages and not over time."""
+
+
+def names_time(name: str) -> bool:
+    return any(words.within(name) for words in (DATE, WEEK, MONTH, YEAR, TIME))

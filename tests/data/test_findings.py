@@ -10,7 +10,8 @@ from epijax.data.summary import noun
     [
         ([20] * 30 + [0] * 5, "the zeros from 2024-01-31 on"),
         ([20] * 30 + [0] * 2, None),
-        ([0.01 * day for day in range(1, 30)], "not whole numbers"),
+        ([0.1 * day for day in range(1, 30)], "not whole numbers"),
+        ([0.01 * day for day in range(1, 30)], None),
         ([0] * 9 + [1, 3, 8, 20, 45, 110], None),
         ([9] * 14 + [110], "likely backlog"),
     ],

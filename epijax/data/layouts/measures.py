@@ -1,0 +1,119 @@
+"""A column such as `target` or `indicator`, which says what each row counts. Each value is a series."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from epijax.data import vocabulary as words
+from epijax.data.cells import Cells
+from epijax.data.columns import holds_words, names_regions
+from epijax.data.grid import Entries
+from epijax.data.layouts.hints import Hints
+from epijax.data.names import find, listed
+from epijax.data.notes import log
+from epijax.data.table import Table
+
+
+class Reports(NamedTuple):
+    """One series: the `entries` of `cells`. The words `about` it may tell its kind."""
+
+    name: str
+    about: str
+    cells: Cells
+    entries: Entries = slice(None)
+
+
+@dataclass(frozen=True)
+class Measures:
+    column: int | None = None
+    series: Sequence[str] = ()
+    """The values to read, the default first. None where the series take their columns' names."""
+    covariates: Mapping[str, str] = field(default_factory=dict)
+    """The value that each name asked for means."""
+
+    def crossed(self, table: Table, slot: np.ndarray) -> np.ndarray:
+        """The slots, with one of its own for each measure."""
+        if self.column is None:
+            return slot
+        return slot * len(table.text(self.column).categories) + table.text(self.column).codes
+
+    def split(self, table: Table, heading: str, cells: Cells, row: Entries = slice(None)) -> list[Reports]:
+        """The series in a column. `row` is that of each of the `cells`."""
+        if not self.series:
+            said = "" if self.column is None else table.text(self.column)[0]
+            return [Reports(heading, f"{heading} {said}".strip(), cells)]
+        entries = self._entries(table, row)
+        return [
+            Reports(value or heading, f"{heading} {value}", cells, entries[value])
+            for value in self.series
+            if value in entries
+        ]
+
+    def split_covariates(self, table: Table, cells: Cells) -> list[Reports]:
+        entries = self._entries(table, slice(None)) if self.covariates else {}
+        return [Reports(name, name, cells, entries[value]) for name, value in self.covariates.items()]
+
+    def _entries(self, table: Table, row: Entries) -> dict[str, np.ndarray]:
+        assert self.column is not None
+        text = pd.Series(table.text(self.column)[row])
+        return text.groupby(text, observed=True).indices
+
+
+def measure_column(table: Table, hints: Hints) -> int | None:
+    taken = [table.column(name) for name in (hints.region_column, hints.by) if name and table.has(name)]
+    # A melted table has its regions under `variable`, unless they have a column of their own.
+    located = bool(taken) or any(map(names_regions, table.names))
+    found = [
+        column
+        for column, name in enumerate(table.names)
+        if words.MEASURE.name(name) or (located and words.VARIABLE.name(name))
+        if column not in taken and holds_words(table, column)
+    ]
+    return max(found, key=lambda column: len(table.text(column).categories), default=None)
+
+
+def offers(table: Table, name: str, hints: Hints) -> bool:
+    """Whether `name` is a column or a measure."""
+    column = None if table.has(name) else measure_column(table, hints)
+    values = () if column is None else table.text(column).categories
+    return table.has(name) or name.strip().casefold() in map(str.casefold, values)
+
+
+def chosen(table: Table, hints: Hints) -> tuple[Measures, np.ndarray, Hints]:
+    """The measures, which rows are theirs, and the hints with only what names a column."""
+    column = measure_column(table, hints)
+    if column is None:
+        return Measures(), np.ones(len(table.rows), bool), hints
+    text = table.text(column)
+    names = [*text.categories, *table.names]
+
+    def values(asked: Sequence[str]) -> dict[str, str]:
+        return {n: names[find([n], names, "column", table.source)[0]] for n in asked if not table.has(n)}
+
+    asked, covariates = values(hints.column), values(hints.covariates)
+    others = [value for value in text.categories if value not in covariates.values()] or list(text.categories)
+    others.sort(key=lambda value: (words.RATE.within(value), not words.CASES.within(value)))
+    named = asked or len(text.categories) > 1 or column in map(table.column, hints.where)
+    series = list(dict.fromkeys(asked.values())) or (others if named else [])
+    rows = np.asarray(text.isin([*(series or others), *covariates.values()]))
+    left = replace(
+        hints,
+        column=[name for name in hints.column if name not in asked],
+        covariates=[name for name in hints.covariates if name not in covariates],
+    )
+    return Measures(column, series, covariates), rows, left
+
+
+def timeless(table: Table, undated: np.ndarray, hints: Hints) -> np.ndarray:
+    """The rows of measures that never have a date, as a season's peak has none."""
+    column = measure_column(table, hints) if undated.any() else None
+    if column is None:
+        return np.zeros(len(undated), bool)
+    text = table.text(column)
+    rows = ~np.isin(text.codes, text.codes[~undated]) & np.asarray(text != "")
+    if column and rows.any():  # in the first column, they are more likely notes
+        log.warning(f"{table.source}: left out {listed(text[rows].unique())}, whose rows have no dates.")
+    return rows
