@@ -12,11 +12,14 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 ROWS = 5_000_000
-START = np.datetime64("2020-01-04")
 # The process says its own peak, since the system's figure for a child starts from its parent's.
 READ = (
     "import sys, epijax; epijax.read(sys.argv[1]); print(open('/proc/self/status').read().split('VmHWM:')[1])"
 )
+
+
+def _after(days: np.ndarray) -> np.ndarray:
+    return np.datetime64("2020-01-04") + days.astype("timedelta64[D]")
 
 
 def _names(codes: np.ndarray, form: str) -> pa.Array:
@@ -27,7 +30,7 @@ def counts(rng: np.random.Generator) -> dict:
     """5,000 regions on 1,000 days."""
     region, day = np.divmod(np.arange(ROWS), 1000)
     return {
-        "date": START + day,
+        "date": _after(day),
         "region": _names(region, "{:05}"),
         "cases": rng.negative_binomial(1, 0.005, ROWS),
     }
@@ -37,8 +40,8 @@ def vintages(rng: np.random.Generator) -> dict:
     """50 full snapshots of 500 regions and 200 weeks, with every cell revised each time."""
     release, region, week = np.unravel_index(np.arange(ROWS), (50, 500, 200))
     return {
-        "as_of": START + 7 * (200 + release),
-        "date": START + 7 * week,
+        "as_of": _after(7 * (200 + release)),
+        "date": _after(7 * week),
         "location": _names(region, "{:03}"),
         "value": rng.negative_binomial(1, 0.005, ROWS),
     }
@@ -46,11 +49,11 @@ def vintages(rng: np.random.Generator) -> dict:
 
 def line_list(rng: np.random.Generator) -> dict:
     """Cases with an id and a report date, in 400 regions over 1,000 days."""
-    onset = START + rng.integers(0, 1000, ROWS)
+    onset = rng.integers(0, 1000, ROWS)
     return {
         "case_id": _names(np.arange(ROWS), "C{:07}"),
-        "onset_date": onset,
-        "report_date": onset + rng.geometric(0.2, ROWS),
+        "onset_date": _after(onset),
+        "report_date": _after(onset + rng.geometric(0.2, ROWS)),
         "district": _names(rng.integers(0, 400, ROWS), "District {}"),
         "age": rng.integers(0, 100, ROWS),
         "sex": pa.array(["F", "M"]).take(rng.integers(0, 2, ROWS)),
@@ -78,7 +81,7 @@ def run(data: Path | None, scratch: Path) -> Iterator[dict]:
                 "target_gigabytes": 1.5,
             }
     csv.write_csv(
-        pa.table({"date": START + np.arange(120), "cases": np.arange(120) % 7}), scratch / "small.csv"
+        pa.table({"date": _after(np.arange(120)), "cases": np.arange(120) % 7}), scratch / "small.csv"
     )
     yield {
         "case": "epijax check, 120 rows",

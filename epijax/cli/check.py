@@ -129,9 +129,13 @@ def _revisions(series: "Series", step_days: int) -> str:
 
     if series.vintages is None or len(series.vintages.releases) < 2:
         return "unknown, with one release"
-    share = np.median(learn(series, step_days).share, axis=0)[:_SHOWN_AGES]
-    shares = ", ".join(f"{each:.0%}" for each in share)
-    return f"the latest {unit(step_days)}s, newest first, are usually {shares} of what they become"
+    known = learn(series, step_days)
+    shares = ", ".join(f"{each:.0%}" for each in np.median(known.share, axis=0)[:_SHOWN_AGES])
+    scatter = np.sqrt(np.median(known.variance[:, 0]))
+    return (
+        f"the latest {unit(step_days)}s, newest first, are usually {shares} of what they become; "
+        f"the newest give or take {scatter:.0%}"
+    )
 
 
 def _findings(panel: "Panel") -> list[str]:

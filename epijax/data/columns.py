@@ -39,7 +39,8 @@ def population_column(table: Table) -> int | None:
 
 
 def names_regions(name: str) -> bool:
-    return words.REGION.within(name) and not (words.COUNT.within(name) or words.POPULATION.within(name))
+    counts = words.COUNT.within(name) or words.POPULATION.within(name)
+    return words.REGION.name(name) or (words.REGION.within(name) and not counts)
 
 
 def region_column(table: Table, free: Sequence[int], slot: np.ndarray) -> int | None:

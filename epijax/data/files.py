@@ -117,9 +117,10 @@ def _parquet(data: bytes, source: str) -> Table:
         limits.check_shape(meta.num_rows, meta.num_columns, source)
         unpacked = sum(meta.row_group(group).total_byte_size for group in range(meta.num_row_groups))
         limits.check(unpacked, limits.BYTES, "bytes once unpacked", source)
-        frame = file.read().to_pandas(date_as_object=False)
+        frame = file.read(use_threads=False).to_pandas(date_as_object=False, use_threads=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source}: the Parquet file is damaged ({error}). Export it again.") from None
+    pa.default_memory_pool().release_unused()  # it would hold on to twice the table's size
     return from_frame(frame, source)
 
 

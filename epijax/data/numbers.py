@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from epijax.data.cells import Cells
 from epijax.data.errors import InputError
-from epijax.data.table import Table, as_text
+from epijax.data.table import Table, as_text, in_blocks
 
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nd", "nr", "missing", "[x]", "\\n"}
 _MISSING |= {"?", ".", "..", "...", ":", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
@@ -45,19 +45,26 @@ def _tidy(text: str) -> str:
     return f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
 
 
-def _readings(texts: Sequence[str] | np.ndarray) -> dict[str, np.ndarray]:
-    """The texts' values under each decimal mark, NaN where they have none. Arrow is ten times as fast."""
-    array, readings = pa.array(texts, pa.string()), {}
-    for decimal, notation in _NOTATION.items():
-        valid = pc.match_substring_regex(array, f"^{notation.pattern}$")
-        digits = pc.replace_substring(pc.utf8_ltrim(array.filter(valid), "+"), _GROUP[decimal], "")
-        readings[decimal] = np.full(len(array), np.nan)
-        readings[decimal][np.asarray(valid)] = pc.replace_substring(digits, decimal, ".").cast(pa.float64())
-    return readings
+def _values(texts: Sequence[object] | np.ndarray, decimal: str) -> np.ndarray:
+    """NaN for what is no text, or no number under this decimal mark. Arrow is ten times as fast as `re`."""
+    array = pa.array([text if isinstance(text, str) else "" for text in texts], pa.string())
+    valid = pc.match_substring_regex(array, f"^{_NOTATION[decimal].pattern}$")
+    digits = pc.replace_substring(pc.utf8_ltrim(array.filter(valid), "+"), _GROUP[decimal], "")
+    values = np.full(len(array), np.nan)
+    values[np.asarray(valid)] = pc.replace_substring(digits, decimal, ".").cast(pa.float64())
+    return values
+
+
+def _readings(texts: Sequence[object] | np.ndarray) -> dict[str, np.ndarray]:
+    return {mark: np.concatenate([_values(block, mark) for block in in_blocks(texts)]) for mark in _NOTATION}
 
 
 def is_missing(text: str) -> bool:
     return text.casefold() in _MISSING
+
+
+def is_suppressed(text: str) -> bool:
+    return _SUPPRESSED.fullmatch(text) is not None
 
 
 def is_number(text: str) -> bool:
@@ -103,7 +110,7 @@ def _parse_written(table: Table, columns: Sequence[int], decimal: str | None) ->
         return _refusal(table, columns, int((codes == at).argmax()), problem)
 
     # Most cells are clean. The others are tidied one by one, and read again.
-    readings = _readings([cell if isinstance(cell, str) else "" for cell in distinct])
+    readings = _readings(distinct)
     values, written = np.full(len(distinct), np.nan), np.ones(len(distinct), bool)
     tidied: dict[int, str] = {}
     suppressed: dict[int, re.Match[str]] = {}

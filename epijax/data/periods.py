@@ -35,7 +35,13 @@ class _Period(NamedTuple):
     """Whether it could as well be a number, as 202405 and 2024.05 could."""
 
 
+def whole(text: str) -> str:
+    """Without the .0 that a column of numbers gets from one empty cell."""
+    return re.sub(r"(?<=\d)\.0+\b", "", text)
+
+
 def _spell(text: str) -> _Period | None:
+    text = whole(text)
     if not 5 <= len(text) <= 30:
         return None
     if match := _COMPACT.fullmatch(text):
@@ -66,7 +72,7 @@ def _spell(text: str) -> _Period | None:
 
 
 def is_year(text: str) -> bool:
-    return re.fullmatch(_YEAR, text) is not None
+    return re.fullmatch(_YEAR, whole(text)) is not None
 
 
 def is_period(text: str) -> bool:

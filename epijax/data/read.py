@@ -71,6 +71,8 @@ def read(
     >>> read("example:boarding-school", until="1978-01-24").counts().values
     array([[ 3.,  8., 26.]])
     """
+    if not isinstance(where or {}, Mapping):
+        raise InputError(f"where is {where!r}; expected a mapping such as {{'indicator': 'cases'}}.")
     hints = Hints(
         counts=counts,
         column=_names(column),

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -19,6 +19,7 @@ from epijax.data.output import unguard
 from epijax.data.periods import is_period, is_year, may_be_period
 
 HEAD_ROWS = 100
+_BLOCK = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +85,11 @@ class Table:
 def _selection(rows: np.ndarray) -> np.ndarray | slice:
     """A slice if the rows have no gap, since that copies nothing."""
     return slice(rows[0], rows[-1] + 1) if len(rows) and rows[-1] - rows[0] + 1 == len(rows) else rows
+
+
+def in_blocks(cells: Any) -> Iterator[Any]:
+    """Converting millions of distinct cells a block at a time keeps the copies small."""
+    return (cells[at : at + _BLOCK] for at in range(0, max(len(cells), 1), _BLOCK))
 
 
 def as_categories(cells: Any) -> pd.Categorical:
@@ -171,12 +177,11 @@ def _header_row(head: list[list[str]]) -> int | None:
     likely: dict[tuple[str, ...], int] = {}
     for at, below in pairwise(rows):
         above_dates = not dates[at] and (dates[below] or (years[below] and not years[at]))
-        names_dates = above_dates and any(map(vocabulary.names_time, head[at]))
-        # A case can have several dates too, but then so have the rows under it.
-        under = (times[row] for row in rows if row > at and head[row] != head[at])
-        lists_dates = (
-            len(times[at]) >= 2 and widths[below] >= usual / 2 and all(map(times[at].isdisjoint, under))
-        )
+        names_dates = above_dates and any(map(_names_dates, head[at]))
+        # A case can have several dates too, but then so have the rows around it.
+        under = (times[row] for row in rows if row == below or (row > at and head[row] != head[at]))
+        alone = all(map(times[at].isdisjoint, under)) and not (at and times[at] <= times[at - 1])
+        lists_dates = len(times[at]) >= 2 and widths[below] >= usual / 2 and alone
         if (names_dates or lists_dates) and widths[at] >= usual - 1:
             likely.setdefault(tuple(head[at]), at)
     if starts := list(likely.values()):
@@ -184,6 +189,10 @@ def _header_row(head: list[list[str]]) -> int | None:
         return starts[np.diff([*starts, len(head)]).argmax()]
     wide_enough = (at for at in rows if widths[at] >= usual - 1)
     return next((at for at in wide_enough if not head[at][0].endswith(":")), None)
+
+
+def _names_dates(name: str) -> bool:
+    return vocabulary.names_time(name) or vocabulary.ONSET.within(name)
 
 
 def _places(row: list[str], test: Callable[[str], bool]) -> set[int]:

@@ -56,7 +56,8 @@ VARIABLE = Words(r"(variable|series)(_?name)?")
 
 REGION = Words(
     r"location region fips geo geoid geograph(y|ic) jurisdiction area county district municipality city town "
-    r"province state country countries territory nation place entity (country|region|state|area)name"
+    r"province state country countries territory nation place entity geo_value "
+    r"(country|region|state|area)name"
 )
 CODE = Words(r"code\d? id uid fips geoid iso\d? zip postcode abbreviation")
 LABEL = Words("name label")

@@ -33,6 +33,7 @@ def days(panel):
         (down("epiweek", 202052, 202053, 202101), MMWR),
         (down("MMWR week", "2020-W52", "2020-W53", "2021-W01"), MMWR),
         (down("week", "2020-EW52", "2020-EW53", "2021-EW01"), MMWR),
+        (down("mmwr_year,week", "2020.0,52.0", "2020.0,53.0", "2021.0,1.0"), MMWR),
         (down("MMWR_YEAR,WEEK", "2020,52", "2020,53", "2021,01"), MMWR),
         (
             "Flu, by week\n\n"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from epijax.data.notes import log, several
 from epijax.data.numbers import is_missing
 from epijax.data.periods import on_month_edges
 from epijax.data.steps import MONTH, WEEK
-from epijax.data.table import HEAD_ROWS, Table, as_text
+from epijax.data.table import HEAD_ROWS, Table, as_text, in_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,8 @@ class Dated:
 def dates_of(table: Table, hints: Hints) -> Dated:
     hints = timeline.with_day_order(table, hints)
     full = [at for at in timeline.full_dates(table) if not words.BIRTH.within(table.names[at])]
-    reports = [at for at in full if words.REPORTED.within(table.names[at]) and timeline.varies(table, at)]
+    times = full or timeline.other_times(table)
+    reports = [at for at in times if words.REPORTED.within(table.names[at]) and timeline.varies(table, at)]
     if hints.report_column is not None:
         reports = [at for at in [table.column_or_none(hints.report_column)] if at is not None]
     column = (
@@ -49,7 +51,9 @@ def dates_of(table: Table, hints: Hints) -> Dated:
         )
     if not reports:
         return Dated(column, days)
-    reported = _checked(table, reports[0], timeline.read_days(table, reports[0], hints)).day
+    reported = _checked(
+        table, reports[0], timeline.read_days(table, reports[0], timeline.with_weeks(days, hints))
+    ).day
     # A case is notified before its death or discharge, so that date says nothing of how late those come.
     if (
         not (hints.report_column or days.step_days)
@@ -89,14 +93,17 @@ def _checked(table: Table, column: int, days: timeline.Days) -> timeline.Days:
         if not is_note(table, row):
             raise timeline.not_a_date(table, row, column)
     dated = np.flatnonzero(~np.isnat(days.day))
-    check_span(days.day[dated], lambda at: table.place(dated[at], column))
+    if np.ptp(days.day[dated]):
+        check_span(days.day[dated], lambda at: table.place(dated[at], column))
     return days
 
 
 def is_note(table: Table, row: int) -> bool:
     """A total, or a sentence on a line of its own."""
     cells = [text for cells in table.cells if (text := as_text(cells[row]))]
-    return not cells or words.TOTAL.within(cells[0]) or len(cells[0].split()) > 2 or ": " in f"{cells[0]} "
+    if not cells or words.TOTAL.within(cells[0]) or ": " in f"{cells[0]} ":
+        return True
+    return len(cells) == 1 and len(cells[0].split()) > 3
 
 
 def counted(table: Table, dated: Dated, wanted: np.ndarray) -> np.ndarray:
@@ -117,8 +124,10 @@ def repeats(table: Table, dated: Dated, rows: np.ndarray, within: Sequence[pd.Ca
     column = id_column(table)
     if column is None:
         return np.empty(0, int)
-    ids = pd.Series(table.cells[column], dtype=table.cells[column].dtype, copy=False)
-    shared = np.flatnonzero(ids.duplicated(keep=False).to_numpy() & rows)
+    # Comparing hashes first takes a third of the memory of comparing millions of ids.
+    ids = chain.from_iterable(map(np.asarray, in_blocks(table.cells[column])))
+    hashes = pd.Series(np.fromiter(map(hash, ids), np.int64, len(rows)))
+    shared = np.flatnonzero(hashes.duplicated(keep=False).to_numpy() & rows)
     text = table.take(shared).text(column)
     places = {f"place {at}": each.codes[shared] for at, each in enumerate(within)}
     frame = pd.DataFrame({"id": text.codes, "day": dated.days.day[shared]} | places, shared)

@@ -1,7 +1,6 @@
-"""Count a line list's cases by region and date and, where it says when they were reported, by release."""
+"""Tables with a row for each case."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,55 +8,22 @@ import pandas as pd
 from epijax.data import columns, limits, strata
 from epijax.data import vocabulary as words
 from epijax.data.errors import InputError
-from epijax.data.grid import distinct_days
 from epijax.data.layouts import assemble, cases, regions
 from epijax.data.layouts.hints import Hints
-from epijax.data.names import listed
+from epijax.data.layouts.tally import Steps, Tally, releases_of, steps_of
+from epijax.data.names import find, listed
 from epijax.data.notes import log, several
 from epijax.data.numbers import parse_numbers
 from epijax.data.panel import Panel, in_stratum
-from epijax.data.periods import period_ends
 from epijax.data.series import Series
-from epijax.data.steps import DAY, MONTH, WEEK, shift, steps_between, unit
+from epijax.data.steps import unit
 from epijax.data.table import Table, as_categories
-from epijax.data.vintages import Vintages
 
 UNKNOWN = "unknown"
 _EVENTS = {"deaths": words.Words("death died"), "admissions": words.Words(r"admi\w* hospitali\w*")}
 
 
-@dataclass(frozen=True, eq=False)
-class _Tally:
-    """`cell` places each case in the flattened regions x dates, and `release` among the `releases`."""
-
-    shape: tuple[int, int]
-    cell: np.ndarray
-    releases: np.ndarray | None = None
-    release: np.ndarray | None = None
-    opened: np.ndarray | None = None
-    """For each date, the first release in which it could have had a case."""
-
-    def series(self, weight: np.ndarray) -> Series:
-        size = self.shape[0] * self.shape[1]
-        if self.releases is None or self.release is None or self.opened is None:
-            return Series(np.bincount(self.cell, weight, size).reshape(self.shape))
-        # Each cell starts as an explicit 0, so that what comes later shows as a late report.
-        count, counted = len(self.releases), np.flatnonzero(weight)
-        zeros = np.arange(size) * count + np.tile(self.opened, self.shape[0])
-        keys = np.r_[zeros, self.cell[counted].astype(np.int64) * count + self.release[counted]]
-        order = np.argsort(keys)
-        keys, total = keys[order], np.r_[np.zeros(size), weight[counted]][order].cumsum()
-        last = np.diff(keys, append=-1) != 0
-        (cell, release), total = np.divmod(keys[last], count), total[last]
-        total -= np.r_[0, total[np.diff(cell, append=-1) != 0]][cell]
-        row, step = np.divmod(cell.astype(np.int32), np.int32(self.shape[1]))
-        return Series.published(
-            Vintages(self.releases, release.astype(np.int32), row, step, total), "new", self.shape
-        )
-
-
 def to_panel(table: Table, wanted: np.ndarray, hints: Hints) -> Panel:
-    """The dates are those of all the rows, so that a `where` does not cut off the days with no case."""
     if hints.counts not in (None, "new") and not hints.secondary:
         raise InputError(f"{table.source}: a line list gives new counts. Drop --counts {hints.counts}.")
     dated = cases.dates_of(table, hints)
@@ -74,56 +40,64 @@ def to_panel(table: Table, wanted: np.ndarray, hints: Hints) -> Panel:
         rows[cases.repeats(table, dated, rows, [names] if groups is None else [names, groups])] = False
         weights = {_name(table, dated, hints): np.broadcast_to(1.0, len(rows))}
 
-    timed = ~np.isnat(dated.days.day)
-    reported = None if dated.reported is None else cases.report_days(table, dated, timed)
-    dates, step_days, step = _steps(dated, timed, reported, hints, table.source)
-    inside = (step >= 0) & (step < len(dates))
-    if partial := (rows[timed] & ~inside).sum():
-        log.warning(
-            f"{table.source}: left out {several(partial, 'case')} of a part {unit(step_days)} at either end."
-        )
-    kept = rows[timed] & inside
-    rows[timed] = kept
-    log.info(f"A line list of {several(kept.sum(), 'row')}, counted by {table.names[dated.column]!r}.")
-
-    shape = len(names.categories), len(dates)
-    size = shape[0] * shape[1] * (len(weights) + len(hints.covariates))
-    size *= 1 if groups is None else len(groups.categories) + 1
-    limits.check(
-        size, limits.CELLS if reported is None else limits.ROWS, "regions x dates x series", table.source
-    )
-    cell = names.codes[rows].astype(np.int32) * shape[1] + step[kept]
-    tally = _Tally(shape, cell, *(() if reported is None else _releases(reported, dates, step, kept)))
+    covariates = {name: _weights(table, name, hints) for name in hints.covariates}
+    stratified = () if groups is None else tuple(groups.categories)
+    series = (len(weights) + len(covariates)) * (len(stratified) + 1)
+    steps, rows, tally = _tally(table, dated, rows, names, series, hints)
+    log.info(f"A line list of {several(rows.sum(), 'row')}, counted by {table.names[dated.column]!r}.")
 
     def with_parts(totals: dict[str, np.ndarray]) -> dict[str, Series]:
-        series = {name: tally.series(weight[rows]) for name, weight in totals.items()}
-        for at, stratum in enumerate(() if groups is None else groups.categories):
-            own = groups is not None and groups.codes[rows] == at
-            series |= {in_stratum(name, stratum): tally.series(w[rows] * own) for name, w in totals.items()}
-        return series
+        found = {name: tally.series(weight[rows]) for name, weight in totals.items()}
+        for stratum in stratified:
+            own = np.asarray(groups == stratum)[rows]
+            found |= {in_stratum(name, stratum): tally.series(w[rows] * own) for name, w in totals.items()}
+        return found
 
+    places = [at for at in free if columns.names_regions(table.names[at])]
     panel = Panel(
         tuple(names.categories),
-        dates,
+        steps.dates,
         with_parts(weights),
-        step_days,
-        regions.population_of(table, free if groups is None else [], names),
-        labels=regions.labels_of(
-            table, [at for at in free if columns.names_regions(table.names[at])], region
-        ),
-        source=table.source,
-        strata=() if groups is None else tuple(groups.categories),
+        steps.step_days,
+        regions.population_of(table, [] if stratified else free, names),
+        regions.labels_of(table, places, region),
+        table.source,
+        strata=stratified,
     )
-    return assemble.with_covariates(
-        panel, with_parts({n: _weights(table, n, hints) for n in hints.covariates})
+    return assemble.with_covariates(panel, with_parts(covariates))
+
+
+def _tally(
+    table: Table, dated: cases.Dated, rows: np.ndarray, names: pd.Categorical, series: int, hints: Hints
+) -> tuple[Steps, np.ndarray, Tally]:
+    """The steps, those of the `rows` that fall in whole ones, and their tally.
+
+    All rows with a date set the steps, so that a `where` does not cut off the days with no case.
+    """
+    timed = ~np.isnat(dated.days.day)
+    reported = None if dated.reported is None else cases.report_days(table, dated, timed)
+    steps = steps_of(dated.days._replace(day=dated.days.day[timed]), reported, hints, table.source)
+    kept = rows[timed] & (steps.step >= 0) & (steps.step < len(steps.dates))
+    if partial := rows.sum() - kept.sum():
+        part = f"a part {unit(steps.step_days)} at either end"
+        log.warning(f"{table.source}: left out {several(partial, 'case')} of {part}.")
+    shape = len(names.categories), len(steps.dates)
+    most = limits.CELLS if reported is None else limits.ROWS
+    limits.check(shape[0] * shape[1] * series, most, "regions x dates x series", table.source)
+    counted = np.zeros(len(rows), bool)
+    counted[timed] = kept
+    cell = names.codes[counted].astype(np.int32) * shape[1] + steps.step[kept]
+    return (
+        steps,
+        counted,
+        Tally(shape, cell, None if reported is None else releases_of(reported, steps, kept)),
     )
 
 
 def _name(table: Table, dated: cases.Dated, hints: Hints) -> str:
     name = next((name for name, event in _EVENTS.items() if event.within(table.names[dated.column])), "cases")
     for asked in hints.column:
-        if asked.casefold() != name:
-            table.column(asked)
+        find([asked], [name, *table.names], "column", table.source)
     return name
 
 
@@ -167,42 +141,3 @@ def _natural(name: str) -> list[str | int]:
     return [
         int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"([0-9]{1,9})", name))
     ]
-
-
-def _steps(
-    dated: cases.Dated, timed: np.ndarray, reported: np.ndarray | None, hints: Hints, source: str
-) -> tuple[pd.DatetimeIndex, int, np.ndarray]:
-    """The whole steps from the first case to the last case or report, their length, and each case's."""
-    codes, days = distinct_days(dated.days.day[timed])
-    written = dated.days.step_days or DAY
-    step_days = {None: written, "week": WEEK, "month": MONTH}[hints.sum_by]
-    if written not in (DAY, step_days):
-        raise InputError(f"{source}: the cases are dated by {unit(written)}. Drop --sum-by {hints.sum_by}.")
-    ends = days if written == step_days != MONTH else period_ends(days, step_days, hints.weeks or "iso")
-    start = ends[0]
-    if written != step_days:
-        start = period_ends(days[:1] - np.timedelta64(1, "D"), step_days, hints.weeks or "iso")[0]
-        start = shift(start, 1, step_days)[0].to_numpy()
-    last = ends[-1] if written == step_days else days[-1]
-    if reported is not None:
-        last = max(days[-1], reported.max()) if written == DAY else np.nanmax(dated.reported)
-    count = int(steps_between(start, last, step_days)) + 1
-    if count < 2:
-        raise InputError(f"{source}: the cases span under two whole {unit(step_days)}s. Drop --sum-by.")
-    steps = steps_between(start, ends, step_days).astype(np.int32)
-    return shift(start, np.arange(count), step_days), step_days, steps[codes]
-
-
-def _releases(
-    reported: np.ndarray, dates: pd.DatetimeIndex, step: np.ndarray, kept: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The releases, that of each case `kept`, and that which first holds each date."""
-    codes, days = distinct_days(reported)
-    # A day without a report is news too, unless reports come once a week or a month.
-    releases = np.arange(days[0], days[-1] + np.timedelta64(1, "D")) if cases.spacing(days) is None else days
-    release = releases.searchsorted(days).astype(np.int32)[codes]
-    # The dates before the first case known at the time must not show until an earlier case is reported.
-    known = np.full(len(dates), len(releases) - 1, np.int32)
-    np.minimum.at(known, step.clip(0, len(dates) - 1), release)
-    opened = np.maximum(np.minimum.accumulate(known), releases.searchsorted(dates.to_numpy("datetime64[D]")))
-    return releases, np.maximum(release[kept], opened[step[kept]]).astype(np.int32), opened

@@ -13,7 +13,7 @@ from epijax.data.layouts import assemble, measures, regions, releases, rows, tim
 from epijax.data.layouts.hints import Hints
 from epijax.data.layouts.measures import Measures, Reports
 from epijax.data.names import listed
-from epijax.data.numbers import is_number, parse_counts
+from epijax.data.numbers import is_number, is_suppressed, parse_counts
 from epijax.data.panel import Panel, split_stratum
 from epijax.data.series import Series
 from epijax.data.table import Table
@@ -66,7 +66,7 @@ def to_panel(table: Table, hints: Hints) -> Panel:
     release = releases.release_column(table, free, roles.slot * len(names.categories) + names.codes, hints)
     free = [at for at in free if at != release and at not in map(table.column, hints.where)]
     counts = coded or roles.chosen or _count_columns(roles, free, hints)
-    unread = [at for at in free if at not in counts or words.VINTAGE.within(table.names[at])]
+    unread = [at for at in free if at not in counts or _may_be_label(table, at)]
     records = Records(
         tuple(units.categories),
         units.codes,
@@ -74,7 +74,7 @@ def to_panel(table: Table, hints: Hints) -> Panel:
         table.source,
         table.row,
         roles.days.step_days,
-        published=releases.published(table, release, hints),
+        published=releases.published(table, release, timeline.with_weeks(roles.days, hints)),
         remedy=lambda one, other: rows.remedy(table, unread, one, other),
     )
     familiar = any(words.COUNT.within(table.names[at]) for at in counts)
@@ -141,6 +141,14 @@ def _located(roles: _Roles, hints: Hints) -> tuple[_Roles, int | None]:
         codes = roles.table.places(region).codes
         is_whole = is_whole & np.isin(codes, codes[is_part])
     return roles.keep(is_part | is_whole) if is_whole.any() else parts, region
+
+
+def _may_be_label(table: Table, column: int) -> bool:
+    """A version passes for a number, and a band such as 5-17 for a suppressed count."""
+    name = table.names[column]
+    return words.VINTAGE.within(name) or (
+        not words.COUNT.within(name) and columns.mostly(table, column, is_suppressed)
+    )
 
 
 def _count_columns(roles: _Roles, free: list[int], hints: Hints) -> list[int]:

@@ -24,11 +24,12 @@ _ANSWERS = {"0", "1", "yes", "no", "y", "n", "true", "false", "unknown"}
 def is_line_list(table: Table, hints: Hints) -> bool:
     """Counts have a column that says how many. Cases have an id, personal details, or rows that repeat."""
     streams = (split_stratum(name)[0] for name in hints.streams)
-    if hints.line_list or any(map(table.has, [*hints.column, *hints.covariates, *streams])):
+    covariates = [table.column(name) for name in hints.covariates if table.has(name)]
+    if hints.line_list or any(map(table.has, [*hints.column, *streams])) or (covariates and hints.secondary):
         return hints.line_list
     dated = timeline.full_dates(table) or timeline.other_times(table)
     case = id_column(table)
-    free = [column for column in range(len(table.names)) if column not in (*dated, case)]
+    free = [column for column in range(len(table.names)) if column not in (*dated, case, *covariates)]
     numbers = _numbers(table, free)
     answers = [column for column in numbers if _holds_only(table, column, _ANSWERS)]
     amounts = [column for column in numbers if column not in answers]
@@ -76,15 +77,20 @@ def id_column(table: Table) -> int | None:
 
 
 def _numbers(table: Table, free: Sequence[int]) -> list[int]:
-    """The columns that could hold counts, even with a unit or a percent sign."""
+    """The columns that could hold counts, even with a unit, or under a heading such as `age 0-4`."""
 
-    def spoiled(column: int) -> bool:
+    def unusual(column: int) -> bool:
         name = table.names[column]
         label = any(each.within(name) for each in (words.PERSONAL, words.CODE, words.REGION))
         with_unit = columns.mostly(table, column, lambda text: _WITH_UNIT.fullmatch(text) is not None)
-        return words.TALLY.name(name) or (with_unit and not label)
+        band = (
+            words.PERSONAL.within(name)
+            and re.search(r"\d", name)
+            and columns.mostly(table, column, str.isdecimal)
+        )
+        return bool(words.TALLY.name(name) or (with_unit and not label) or band)
 
-    return sorted({*columns.number_columns(table, free), *filter(spoiled, free)})
+    return sorted({*columns.number_columns(table, free), *filter(unusual, free)})
 
 
 def _describes(table: Table, column: int) -> bool:

@@ -15,7 +15,10 @@ from epijax.data.errors import InputError
 from epijax.data.layouts.hints import Hints
 from epijax.data.names import listed
 from epijax.data.numbers import is_missing, is_number
-from epijax.data.table import HEAD_ROWS, Table, as_categories, as_text
+from epijax.data.steps import WEEK
+from epijax.data.table import HEAD_ROWS, Table, as_categories, as_text, in_blocks
+
+_TIME_OF_DAY = r"(T|,?\s+)\d\d?:\d\d.*"
 
 
 class Days(NamedTuple):
@@ -144,6 +147,16 @@ def with_day_order(table: Table, hints: Hints) -> Hints:
     return replace(hints, dayfirst=orders.pop()) if len(orders) == 1 else hints
 
 
+def with_weeks(days: Days, hints: Hints) -> Hints:
+    """The weeks in which rows were published are of the same kind as those that they are about."""
+    if hints.weeks or days.step_days != WEEK:
+        return hints
+    weekday = pd.Timestamp(np.nanmax(days.day)).day_of_week
+    return replace(
+        hints, weeks=next((k for k, last in periods.LAST_WEEKDAY.items() if last == weekday), None)
+    )
+
+
 def _is_year_last(table: Table, column: int) -> bool:
     return not mostly(table, column, lambda text: periods.is_year(text[:4]))
 
@@ -154,15 +167,15 @@ def _written(table: Table, column: int) -> pd.Categorical:
     if not mostly(table, column, lambda text: ":" in text):
         return table.text(column)
     # Times of day could make every cell a text of its own, each to be parsed.
-    texts = pd.Series(table.cells[column], dtype="string[pyarrow]")
-    return as_categories(texts.str.replace(r"(T|,?\s+)\d\d?:\d\d.*", "", regex=True).array)
+    blocks = (pd.Series(block, dtype="string[pyarrow]") for block in in_blocks(table.cells[column]))
+    return as_categories(pd.concat(each.str.replace(_TIME_OF_DAY, "", regex=True) for each in blocks).array)
 
 
 def joined(texts: Sequence[pd.Categorical], separator: str) -> pd.Categorical:
     codes, distinct = pd.MultiIndex.from_arrays([text.codes for text in texts]).factorize()
     cells = [[text.categories[code] for text, code in zip(texts, each, strict=True)] for each in distinct]
-    whole = ["" if all(map(is_missing, each)) else separator.join(each) for each in cells]
-    return as_categories(np.array(whole, object))[codes]
+    written = ["" if all(map(is_missing, each)) else periods.whole(separator.join(each)) for each in cells]
+    return as_categories(np.array(written, object))[codes]
 
 
 def read_days(table: Table, column: int, hints: Hints) -> Days:

@@ -92,6 +92,14 @@ def test_what_could_be_either_asks(frame):
     assert_array_equal(ej.read(frame, line_list=True).counts().values.sum(axis=0), [2, 1, 0, 3])
 
 
+@pytest.mark.parametrize(
+    "columns", [{"age 0-4": [5, 0, 2], "age 5+": [1, 7, 3]}, {"share": ["5%", "1%", "2%"]}]
+)
+def test_counts_that_cannot_be_found_do_not_make_a_line_list(columns):
+    with pytest.raises(ej.InputError, match="found no counts"):
+        ej.read(DAYS.assign(sex=list("FMF"), **columns), by="sex")
+
+
 def test_rows_can_stand_for_several_cases():
     panel = ej.read(CASES.assign(n=[1, 2, 3, 4, 5, 6]), line_list=True, column="n")
     assert_array_equal(panel.counts().values, [[3, 3, 0, 15]])
@@ -142,6 +150,21 @@ def test_cases_dated_by_week():
     for panel in (ej.read(weeks.assign(id=IDS)), ej.read(saturdays, until="2024-01-27")):
         assert (panel.step_days, panel.dates[0]) == (7, pd.Timestamp("2024-01-06"))
         assert_array_equal(panel.counts().values, [[2, 1, 0, 3]])
+
+
+def test_cases_reported_by_week(read_text):
+    panel = read_text(
+        "id,onset_week,report_week\n1,2024-W01,2024-W01\n2,2024-W01,2024-W02\n3,2024-W02,2024-W03\n"
+    )
+    assert_array_equal(panel.counts().values, [[2, 1, 0]])
+    assert_array_equal(panel.as_of("2024-01-14").counts().values, [[2, 0]])
+
+
+def test_a_covariate_is_summed():
+    panel = ej.read(CASES.assign(id=IDS, imported=[1, 0, 0, 1, 1, nan]), covariates="imported")
+    assert_array_equal(
+        [panel.counts().values, panel.covariates["imported"]], [[[2, 1, 0, 3]], [[1, 0, 0, 2]]]
+    )
 
 
 def test_a_filter_keeps_the_days_after_its_last_case():

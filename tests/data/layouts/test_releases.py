@@ -94,6 +94,13 @@ def test_any_column_can_be_named_and_shares_the_order_of_day_and_month(read_text
     assert list(panel.releases) == [pd.Timestamp("2024-03-02")]
 
 
+def test_numbered_weeks_of_publication_are_of_the_datas_kind(read_text):
+    panel = read_text(
+        "geo_value,epiweek,issue,num_ili\nca,202401,202401,5\nca,202401,202402,6\nca,202402,202402,4\n"
+    )
+    assert (panel.regions, list(panel.releases)) == (("ca",), list(WEEKS[:2]))
+
+
 def test_strata_and_covariates_are_as_a_snapshot_of_that_day_would_be():
     rng = np.random.default_rng(0)
     keys = ["region", "age", "date"]
