@@ -81,7 +81,7 @@ def run(data: Path | None, scratch: Path) -> Iterator[dict]:
                 "target_gigabytes": 1.5,
             }
     csv.write_csv(
-        pa.table({"date": _after(np.arange(120)), "cases": np.arange(120) % 7}), scratch / "small.csv"
+        pa.table({"date": _after(np.arange(120)), "new_cases": np.arange(120) % 7}), scratch / "small.csv"
     )
     yield {
         "case": "epijax check, 120 rows",
