@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from epijax.api import backtest, fit, load
     from epijax.data.errors import InputError
     from epijax.data.forecast import Forecast
+    from epijax.data.forecast_files import read_forecasts
     from epijax.data.forecasts import Forecasts
+    from epijax.data.hub import Hub
     from epijax.data.late import nowcast
     from epijax.data.panel import Panel
     from epijax.data.protocols import Fitted, Model
@@ -43,6 +45,9 @@ if TYPE_CHECKING:
     from epijax.dynamics.stochastic import outbreaks
     from epijax.dynamics.strata import Strata
     from epijax.dynamics.walks import RandomWalk, Spline
+    from epijax.evaluation.scores import score
+    from epijax.forecasters.baselines import Flat, Polynomial, SeasonalNaive
+    from epijax.forecasters.ensemble import Ensemble, ensemble
     from epijax.forecasters.exponential import Exponential
     from epijax.forecasters.presets import SEIHR, SEIR, SEIRD, SEIRS, SIR
     from epijax.inference.calibration import calibrate
@@ -58,6 +63,11 @@ _HOMES = {
     "data.errors": ["InputError"],
     "data.forecast": ["Forecast"],
     "data.forecasts": ["Forecasts"],
+    "data.forecast_files": ["read_forecasts"],
+    "data.hub": ["Hub"],
+    "evaluation.scores": ["score"],
+    "forecasters.baselines": ["Flat", "Polynomial", "SeasonalNaive"],
+    "forecasters.ensemble": ["Ensemble", "ensemble"],
     "data.late": ["nowcast"],
     "data.panel": ["Panel"],
     "data.protocols": ["Fitted", "Model"],

@@ -74,10 +74,10 @@ def backtest(
         keep_compiled_code()
         from epijax import api
         from epijax.data.output import write_csv
-        from epijax.data.protocols import name_of, options_for
+        from epijax.forecasters.named import options_taken, table_name
 
         # These two apply at each origin, not once to the whole file.
-        whole = replace(reading, drop_last=Reading().drop_last, nowcast=True)
+        whole = replace(reading, drop_last=0, nowcast=True)
         models, panel = choices.load(data, whole, baseline)
         related = read_history(history, whole)
         inputs = [*data, *(history or ()), reading.population, *choices.files, choices.contacts]
@@ -88,18 +88,18 @@ def backtest(
             panel,
             horizon=horizon,
             history=related,
-            drop_last=reading.drop_last or 0,
+            drop_last=reading.drop_last,
             nowcast=reading.nowcast,
             seed=seed,
             keep=out / KEPT,
             progress=activity.forecasted,
             **rolling.settings(),
-            **{k: v for m in models.values() for k, v in options_for(m, {"method": method.value}).items()},
+            **{k: v for m in models.values() for k, v in options_taken(m, {"method": method.value}).items()},
         )
         activity.stage("Scoring")
         with folder.staging() as stage:
             write_csv(past.to_frame(), stage / "forecast.csv")
             write_csv(past.status, stage / "status.csv")
-            scores = write_scores(stage, past, panel, name_of(baseline), group or ())
+            scores = write_scores(stage, past, panel, table_name(baseline), group or ())
     show_scores(scores)
     show_files(folder)

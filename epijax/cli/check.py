@@ -139,13 +139,7 @@ def _revisions(series: "Series", step_days: int) -> str:
 
 
 def _findings(panel: "Panel") -> list[str]:
-    from epijax.data.findings import list_findings
-
-    series = panel.series[panel.series_name()]
-    found = list_findings(
-        panel.regions, panel.dates, panel.step_days, series.reports, series.counts, series.intervals
-    )
-    by_region = found.groupby("region", sort=False).finding.agg(list)
+    by_region = panel.findings().groupby("region", sort=False).finding.agg(list)
     lines = []
     for region, findings in by_region.head(_SHOWN_REGIONS).items():
         lines += [_shown(panel, region), *(f"  {finding}" for finding in findings)]

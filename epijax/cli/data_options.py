@@ -144,7 +144,7 @@ class Reading:
             name: str(v) if isinstance(v, StrEnum) else v for name, v in vars(self).items()
         } | {
             "where": _conditions(self.where or []),
-            "reporting_delay": None if self.reporting_delay is None else _delay(self.reporting_delay),
+            "reporting_delay": None if self.reporting_delay is None else parse_delay(self.reporting_delay),
         }
         return read(data, **options | needs)
 
@@ -159,7 +159,7 @@ def _conditions(given: list[str]) -> dict[str, list[str]]:
     return conditions
 
 
-def _delay(text: str) -> float | list[float]:
+def parse_delay(text: str) -> float | list[float]:
     try:
         return [float(share) for share in text.removesuffix(",").split(",")] if "," in text else float(text)
     except ValueError:

@@ -146,7 +146,7 @@ def fit(
 def _inputs(
     data: list[str] | None, history: list[str] | None, reading: Reading, choice: FitChoice
 ) -> list[str | None]:
-    return [*(data or ()), *(history or ()), reading.population, choice.file, choice.contacts]
+    return [*(data or ()), *(history or ()), reading.population, *choice.files, choice.contacts]
 
 
 def _unscaled(results: "Results", ahead: "Forecast", entry: "Submission") -> "Results":

@@ -23,7 +23,9 @@ History = Annotated[
 
 def read_history(files: list[str] | None, reading: Reading) -> list["Panel"]:
     """Each file whole. Of the reading options, only those on how dates and numbers are spelt apply."""
-    spelling = Reading(dayfirst=reading.dayfirst, decimal=reading.decimal, encoding=reading.encoding)
+    spelling = Reading(
+        **{name: getattr(reading, name) for name in ("dayfirst", "weeks", "decimal", "encoding")}
+    )
     try:
         return [spelling.read([file]) for file in files or ()]
     except InputError as error:

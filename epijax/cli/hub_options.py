@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from epijax.cli.data_options import Reading, _delay
+from epijax.cli.data_options import Reading, parse_delay
 from epijax.cli.model_options import FitChoice
 from epijax.data.errors import InputError
 
@@ -69,7 +69,7 @@ class Submitting:
         model, panel = choice.load(sources, whole)
         later = {name: getattr(reading, name) for name in _AFTER_THE_CUT}
         later["reporting_delay"] = (
-            None if reading.reporting_delay is None else _delay(reading.reporting_delay)
+            None if reading.reporting_delay is None else parse_delay(reading.reporting_delay)
         )
         entry = hub.prepare(
             self.hub_model or "",

@@ -91,9 +91,8 @@ class Choice(Settings):
         return USUAL if self.model is None else self.model
 
     @property
-    def file(self) -> str:
-        """The model's file, or nothing for a preset."""
-        return self.name.rpartition(":")[0]
+    def files(self) -> list[str]:
+        return _files([self.name])
 
 
 @dataclass(frozen=True)
@@ -117,11 +116,19 @@ class FitSettings(Settings):
 
     def _load(self, names: list[str], data: list[str], reading: Reading) -> tuple[list[Any], "Panel"]:
         """Each of `names`, or the model in its file, and the data with the columns that they need."""
-        from epijax.forecasters.named import from_file, is_file
+        from epijax.forecasters.named import from_file, is_file, members_of
 
         models = [from_file(name) if is_file(name) else name for name in names]
-        covariates = [column for model in models for column in getattr(model, "covariates", ())]
-        streams = {k: o.kind for model in models for k, o in getattr(model, "observe", {}).items()}
+        own = [
+            from_file(each)
+            for name in names
+            if not is_file(name)
+            for each in members_of(name)
+            if is_file(each)
+        ]
+        own += models
+        covariates = [column for model in own for column in getattr(model, "covariates", ())]
+        streams = {k: o.kind for model in own for k, o in getattr(model, "observe", {}).items()}
         wanted = dict.fromkeys([*covariates, *([self.imported] if self.imported else ())])
         return models, reading.read(data, covariates=list(wanted), streams=streams)
 
@@ -145,17 +152,16 @@ class Choices(FitSettings):
 
     @property
     def files(self) -> list[str]:
-        return [name.rpartition(":")[0] for name in self.model or ()]
+        return _files(self.model or [])
 
     def load(self, data: list[str], reading: Reading, baseline: str) -> tuple[dict[str, "Model"], "Panel"]:
-        from epijax.data.protocols import name_of
-        from epijax.forecasters.named import resolve, settings_for
+        from epijax.forecasters.named import resolve, settings_for, table_name
 
         names: dict[str, str] = {}
         for name in self.model or [USUAL]:
-            if names.setdefault(name_of(name), name) != name and ".py:" in name + names[name_of(name)]:
-                raise InputError(f"{names[name_of(name)]} and {name} have the same name. Rename a variable.")
-        names.setdefault(name_of(baseline), baseline)
+            if (first := names.setdefault(table_name(name), name)).lower() != name.lower():
+                raise InputError(f"{first} and {name} have the same name. Rename a variable.")
+        names.setdefault(table_name(baseline), baseline)
         models, panel = self._load(list(names.values()), data, reading)
         own = [settings_for(name, self.settings) for name in names.values()]
         for key, value in self.settings.items():
@@ -163,3 +169,9 @@ class Choices(FitSettings):
                 raise InputError(f"--{key.replace('_', '-')} applies to none of these models. Drop it.")
         found = (resolve(model, panel, **settings) for model, settings in zip(models, own, strict=True))
         return dict(zip(names, found, strict=True)), panel
+
+
+def _files(names: list[str]) -> list[str]:
+    from epijax.forecasters.named import is_file, members_of
+
+    return [each.rpartition(":")[0] for name in names for each in members_of(name) if is_file(each)]

@@ -58,9 +58,9 @@ def simulate(
 ) -> None:
     """Simulate an outbreak's reports, as a file that `check` and `fit` can read."""
     parameters = dict(map(_parse, assignments or []))
-    if not choice.file:
+    if not choice.files:
         population = population or _PRESET_POPULATION
-    folder = OutputFolder(out, ["simulation.csv"], [choice.file])
+    folder = OutputFolder(out, ["simulation.csv"], choice.files)
 
     with Activity() as activity:
         activity.stage("Simulating")

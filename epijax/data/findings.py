@@ -10,6 +10,7 @@ from epijax.data.counts import Counts
 from epijax.data.kinds import are_proportions
 from epijax.data.notes import several
 from epijax.data.reporting import silent_steps
+from epijax.data.series import Series
 from epijax.data.steps import per_week, unit
 
 _SHOWN = 3
@@ -23,11 +24,10 @@ def list_findings(
     regions: tuple[str, ...],
     dates: pd.DatetimeIndex,
     step_days: int,
-    reports: np.ndarray,
-    counts: Counts,
-    intervals: np.ndarray | None = None,
+    series: Series,
 ) -> pd.DataFrame:
     """Columns `region, finding`: at most one row for each kind of finding in a region."""
+    reports, counts, intervals = series.reports, series.counts, series.intervals
     days = np.datetime_as_string(dates.to_numpy(), "D")
     suppressed = np.zeros(reports.shape, bool) if intervals is None else np.isfinite(intervals[..., 0])
     found = [
@@ -111,7 +111,12 @@ def _sudden_zeros(counts: Counts, days: np.ndarray, period: int) -> _Found:
 
 
 def _backlogs(counts: Counts, days: np.ndarray, reach: int) -> _Found:
-    """Counts over twice the largest, and four times the mean, of the others within a week."""
+    for row, dates in _rows(likely_backlogs(counts, reach)):
+        yield row, f"{several(len(dates), 'likely backlog')}: {_largest(counts.values[row], dates, days)}"
+
+
+def likely_backlogs(counts: Counts, reach: int) -> np.ndarray:
+    """The counts over twice the largest, and four times the mean, of the others within `reach` steps."""
     seen = counts.span > 0
     rate = np.where(seen, counts.values / np.maximum(counts.span, 1), 0.0)
     rows, at = np.nonzero(rate >= _SMALLEST_BACKLOG)
@@ -137,8 +142,7 @@ def _backlogs(counts: Counts, days: np.ndarray, reach: int) -> _Found:
         & (previous == largest)
     )
     backlog[rows, at] = (own > 2 * largest) & (own * others > 4 * total) & ~rising
-    for row, dates in _rows(backlog):
-        yield row, f"{several(len(dates), 'likely backlog')}: {_largest(counts.values[row], dates, days)}"
+    return backlog
 
 
 def _silent_weekdays(counts: Counts, dates: pd.DatetimeIndex) -> _Found:

@@ -163,7 +163,7 @@ class Panel:
     def findings(self, name: str | None = None) -> pd.DataFrame:
         """What looks wrong in a series, as columns `region, finding`."""
         series = self.series[self.series_name(name)]
-        return list_findings(self.regions, self.dates, self.step_days, series.reports, series.counts)
+        return list_findings(self.regions, self.dates, self.step_days, series)
 
     def select(
         self, regions: str | Iterable[str] | None = None, since: Date | None = None, until: Date | None = None

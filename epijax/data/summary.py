@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from epijax.data.by_step import Steps, by_step
+from epijax.data.findings import likely_backlogs
 from epijax.data.forecast import Forecast, quantiles_of
 from epijax.data.panel import Panel
 from epijax.data.quantiles import at_levels, chances_below
@@ -160,10 +161,8 @@ class _Comparison:
 
 def _backlogged(panel: Panel, series: str) -> set[str]:
     steps = per_week(panel.step_days)
-    # A backlog is judged against the week before it; any older ones would crowd it out of the finding.
-    found = panel.select(since=panel.dates[-max(2 * steps, 3) :][0]).findings(series)
-    pattern = f"backlog.*(?:{'|'.join(panel.dates[-steps:].strftime('%Y-%m-%d'))})"
-    return set(found["region"][found["finding"].astype(str).str.contains(pattern)])
+    recent = likely_backlogs(panel.counts(series), steps)[:, -steps:].any(axis=1)
+    return {region for region, found in zip(panel.regions, recent, strict=True) if found}
 
 
 def _inflates(week: np.ndarray, recent: float) -> bool:

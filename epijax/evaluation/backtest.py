@@ -16,7 +16,7 @@ from epijax.data.forecast import Forecast
 from epijax.data.forecasts import STATUS, Forecasts, stack
 from epijax.data.panel import Panel
 from epijax.data.protocols import Model
-from epijax.data.results import status_table
+from epijax.data.results import status_of, status_table
 from epijax.data.shapes import shared_shapes
 from epijax.evaluation.fitting import fit_model
 from epijax.evaluation.origins import Past
@@ -178,11 +178,7 @@ def _checked(job: _Job, forecast: Forecast, status: pd.DataFrame, panel: Panel) 
     if paths is not None:
         paths = placed(paths[..., :: max(paths.shape[-1] // PATHS, 1)][..., :PATHS])
     forecast = replace(forecast, regions=panel.regions, quantiles=placed(forecast.quantiles), samples=paths)
-    told = status.set_index("region").reindex(panel.regions)
-    made = ~np.isnan(forecast.quantiles[0, :, 0, 0])
-    reasons = told["reason"].fillna("").where(made != (told["status"] == "failed"), "")
-    reasons = reasons.where(made | (reasons != ""), "the model gave no forecast")
-    return Outcome(forecast, status_table(panel.regions, made, reasons.tolist()))
+    return Outcome(forecast, status_of(status, panel.regions, forecast))
 
 
 def _stacked(name: str, outcomes: list[Outcome]) -> Forecast:

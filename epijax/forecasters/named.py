@@ -140,6 +140,11 @@ def is_ensemble(name: str) -> bool:
     return "+" in variable or ("+" in file and not Path(file).is_file())
 
 
+def members_of(name: str) -> list[str]:
+    """An ensemble's members, or else the name itself."""
+    return _split(name)[1] if is_ensemble(name) else [name]
+
+
 def table_name(model: str | Model) -> str:
     """As `name_of`, but for `median:flat+file.py:mine` it is `median:flat+mine`."""
     if not (isinstance(model, str) and is_ensemble(model)):

@@ -47,15 +47,15 @@ def forecast_figure(
     ceiling = _ceiling(fan)
     curve = pd.Series(dtype=float) if expected is None else _by_level(expected, region)[0.5]
     if panel is not None:
-        cells = _cells(panel, forecast.series, region)
+        cells = cells_of(panel, forecast.series, region)
         shown = slice(_first_shown(cells["values"], forecast, ceiling), forecast.dates[-1])
         curve = curve.loc[shown] if len(curve) else curve
-        ceiling = _draw_cells(axes, cells.loc[shown], curve.to_numpy().max(initial=ceiling))
+        ceiling = draw_cells(axes, cells.loc[shown], curve.to_numpy().max(initial=ceiling))
     if len(curve):
         axes.plot(date2num(curve.index), curve.to_numpy(), color=VERMILION, linewidth=1.6, label="Fitted")
     _draw_fan(axes, fan, BLUE, "Forecast", forecast.step_days)
     axes.axvline(date2num(origin) + forecast.step_days / 2, color=GREY, linewidth=0.8, linestyle=":")
-    _finish(axes, ceiling)
+    finish(axes, ceiling)
     return figure
 
 
@@ -63,16 +63,16 @@ def fit_figure(panel: Panel, series: str, region: str, expected: pd.DataFrame) -
     """The smooth expected count over all of the reports."""
     curve = _by_level(expected, region)
     figure, axes = dated_axes(_label(panel, region), f"{measure(panel, series)}; {_period(panel.dates)}")
-    ceiling = _draw_cells(axes, _cells(panel, series, region), _ceiling(curve))
+    ceiling = draw_cells(axes, cells_of(panel, series, region), _ceiling(curve))
     _draw_fan(axes, curve, VERMILION, "Fitted")
-    _finish(axes, ceiling)
+    finish(axes, ceiling)
     return figure
 
 
 def data_figure(panel: Panel, series: str, region: str) -> Figure:
     """All of the reports, for a model that fits no curve to them."""
     figure, axes = dated_axes(_label(panel, region), f"{measure(panel, series)}; {_period(panel.dates)}")
-    _finish(axes, _draw_cells(axes, _cells(panel, series, region), 0))
+    finish(axes, draw_cells(axes, cells_of(panel, series, region), 0))
     return figure
 
 
@@ -82,7 +82,7 @@ def rt_figure(panel: Panel, region: str, rt: pd.DataFrame) -> Figure:
     figure, axes = dated_axes(_label(panel, region), f"Reproduction number Rt; {_period(curve.index)}")
     _draw_fan(axes, curve, GREEN, "Rt")
     axes.axhline(1, color=INK, linewidth=1, linestyle="--", label="Above 1: growing")
-    _finish(axes, max(_ceiling(curve), 1.5))
+    finish(axes, max(_ceiling(curve), 1.5))
     return figure
 
 
@@ -104,11 +104,11 @@ def _period(dates: pd.Index) -> str:
 
 def reports_of(panel: Panel, series: str, region: str) -> pd.Series:
     """NaN where missing or suppressed."""
-    cells = _cells(panel, series, region)
+    cells = cells_of(panel, series, region)
     return cells["values"].where(cells["low"] == cells["high"])
 
 
-def _cells(panel: Panel, series: str, region: str) -> pd.DataFrame:
+def cells_of(panel: Panel, series: str, region: str) -> pd.DataFrame:
     """By date, the fields of `Steps` and the nowcast's `doubt`."""
     [row], series = find([region], panel.regions, "region", "The panel"), panel.series_name(series)
     doubt = panel.series[series].doubt
@@ -150,7 +150,7 @@ def _draw_fan(axes: Axes, fan: pd.DataFrame, colour: str, label: str, step_days:
             axes.fill_between(x, *edges, color=colour, alpha=alpha, linewidth=0, label=name)
 
 
-def _draw_cells(axes: Axes, cells: pd.DataFrame, ceiling: float) -> float:
+def draw_cells(axes: Axes, cells: pd.DataFrame, ceiling: float) -> float:
     """As `draw_reports`, with a bar for each suppressed cell and a ring for each estimate."""
     hidden = cells["low"] < cells["high"]
     guessed = (cells["doubt"] > 0) & cells["values"].notna() & ~hidden
@@ -192,7 +192,7 @@ def draw_reports(axes: Axes, reports: pd.Series, ceiling: float) -> float:
     return ceiling
 
 
-def _finish(axes: Axes, ceiling: float) -> None:
+def finish(axes: Axes, ceiling: float) -> None:
     axes.margins(x=0.015)
     axes.set_ylim(0, 1.08 * (ceiling or 1))
     if ceiling < 0.02:  # Labels such as 0.0025 need a wider margin.

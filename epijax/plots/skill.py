@@ -28,7 +28,7 @@ from epijax.plots.canvas import (
     dated_axes,
     one_line,
 )
-from epijax.plots.figures import _cells, _draw_cells, _finish
+from epijax.plots.figures import cells_of, draw_cells, finish
 
 # Okabe and Ito's colours; the markers tell the models apart without them.
 _PURPLE, _ORANGE, _PALE = "#CC79A7", "#E69F00", "#CBD2D9"
@@ -120,7 +120,7 @@ def past_figure(tasks: pd.DataFrame, truth: Panel, series: str) -> Figure:
     last = fans[0]["date"].iloc[-1]
     lead_in = max(len(fans[0]), 4)
     first = shift(fans[-1]["origin"].iloc[0], -lead_in, truth.step_days)[0]
-    reports = _cells(truth, series, region).loc[first:last].iloc[-_MOST_STEPS:]
+    reports = cells_of(truth, series, region).loc[first:last].iloc[-_MOST_STEPS:]
     fans = [fan[fan["date"] >= reports.index[0]] for fan in fans if fan["date"].iloc[-1] >= reports.index[0]]
 
     x, q025, q25, median, q75, q975 = np.hstack([_outline(fan, truth.step_days) for fan in fans])
@@ -130,7 +130,7 @@ def past_figure(tasks: pd.DataFrame, truth: Panel, series: str) -> Figure:
             axes.fill_between(x, low, high, color=BLUE, alpha=alpha, linewidth=0, label=name)
     # The reports set the scale, so that models can be compared and one that exploded hides nothing.
     highest = 1.6 * np.nanmax(np.r_[reports["values"], 0]) or np.nanmax(np.r_[q975, median, 0])
-    _finish(axes, _draw_cells(axes, reports, float(highest)))
+    finish(axes, draw_cells(axes, reports, float(highest)))
     return figure
 
 

@@ -14,7 +14,7 @@ from epijax.evaluation.scores import Evaluation, has_few_tasks
 from epijax.evaluation.tasks import INTERVALS
 from epijax.plots import skill
 from epijax.plots.canvas import to_svg
-from epijax.report.page import _environment, _without_folders
+from epijax.report.page import templates, without_folders
 from epijax.report.verdict import count, figures, left_out, standing, verdict
 
 _MOST_ROWS, _MOST_CURVES, _MOST_BARS, _MOST_FANS = 100, 50, 15, 12
@@ -51,7 +51,7 @@ def render(
     has_ratios = bool(table["relative_wis"][table["model"] != baseline].notna().any())
     past = list(_past_pictures(evaluation, scored))
     return (
-        _environment()
+        templates()
         .get_template("leaderboard.html")
         .render(
             place=count(len(regions), "region") if len(regions) > 1 else truth.label(regions[0]),
@@ -71,7 +71,7 @@ def render(
             pictures=_skill_pictures(evaluation, scored, baseline if has_ratios else None),
             past=past,
             named=skill.NAMED,
-            source=_without_folders(truth.source),
+            source=without_folders(truth.source),
             version=__version__,
         )
     )

@@ -68,7 +68,7 @@ def render(results: Results, pictures: dict[str, list[Picture]]) -> str:
         for number, row in enumerate(wording.ranked(results).itertuples(), start=1)
     ]
     return (
-        _environment()
+        templates()
         .get_template("page.html")
         .render(
             results=results,
@@ -83,8 +83,8 @@ def render(results: Results, pictures: dict[str, list[Picture]]) -> str:
             measure=measure(results.panel, results.series),
             compared=wording.compared(results),
             method=wording.METHODS.get(results.method, results.method),
-            model=_without_folders(results.model),
-            source=_without_folders(results.panel.source),
+            model=without_folders(results.model),
+            source=without_folders(results.panel.source),
             version=__version__,
             unnamed=ONLY_REGION,
         )
@@ -105,7 +105,7 @@ def _studies(results: Results) -> dict[str, _Study]:
     return studies
 
 
-def _environment() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("epijax.report"),
         autoescape=True,
@@ -131,6 +131,6 @@ def _without_knots(parameters: pd.DataFrame) -> pd.DataFrame:
     return parameters[~parameters["parameter"].str.contains(r"\[\d+\]$")]
 
 
-def _without_folders(path: str) -> str:
+def without_folders(path: str) -> str:
     """The page gets forwarded, and folders can give away a user's name or a project's."""
     return re.split(r"[/\\]", path)[-1]

@@ -1,6 +1,6 @@
 import pytest
 
-from epijax.cli import app, fitting, simulate
+from epijax.cli import app, backtest, fitting, simulate
 
 
 @pytest.fixture
@@ -8,7 +8,7 @@ def run(tmp_path, monkeypatch, capsys):
     """Run a command line in an empty folder; returns its exit code and all that it printed."""
     monkeypatch.chdir(tmp_path)
     # The cache is a global setting of JAX, which would outlive the test.
-    for module in (fitting, simulate):
+    for module in (backtest, fitting, simulate):
         monkeypatch.setattr(module, "keep_compiled_code", lambda: None)
 
     def command(line):

@@ -1,8 +1,8 @@
 import json
+import os
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,13 +109,14 @@ def test_help_and_check_load_neither_jax_nor_matplotlib(line):
 
 
 def test_the_cache_is_the_users_unless_jax_was_told_of_another(tmp_path, monkeypatch):
-    settings = {}
-    monkeypatch.setattr(jax.config, "update", settings.__setitem__)
+    monkeypatch.setattr(os, "environ", settings := {"JAX_COMPILATION_CACHE_DIR": "elsewhere"})
     monkeypatch.setattr(cache.platformdirs, "user_cache_path", lambda name: tmp_path / name)
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "elsewhere")
     cache.keep_compiled_code()
-    assert settings == {"jax_persistent_cache_min_compile_time_secs": 0}
+    assert settings == {
+        "JAX_COMPILATION_CACHE_DIR": "elsewhere",
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
 
-    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    settings.clear()
     cache.keep_compiled_code()
-    assert settings["jax_compilation_cache_dir"] == str(tmp_path / "epijax/compiled")
+    assert settings["JAX_COMPILATION_CACHE_DIR"] == str(tmp_path / "epijax/compiled")

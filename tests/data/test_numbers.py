@@ -72,11 +72,8 @@ def test_a_repeated_row_must_be_suppressed_alike():
 
 
 def test_a_suppressed_cell_is_not_reported_as_missing():
-    from epijax.data.findings import list_findings
-
     panel = ej.read(column("<5", "<5", ""))
-    series = panel.series["new_cases"]
-    found = list_findings(panel.regions, panel.dates, 1, series.reports, series.counts, series.intervals)
+    found = panel.findings()
     assert list(found.finding) == ["1 day missing: 2024-01-03"]
 
 
