@@ -31,7 +31,7 @@ def holds_years(table: Table, column: int) -> bool:
 def count_distinct(slot: np.ndarray, codes: np.ndarray | int = 0) -> int:
     """How many pairs of slot and code there are. Sorting takes a fifth of the time of hashing."""
     pairs = slot.astype(np.int64) * (np.max(codes).item() + 1) + codes
-    return 1 + np.count_nonzero(np.diff(np.sort(pairs)))
+    return 1 + int(np.count_nonzero(np.diff(np.sort(pairs))))
 
 
 def population_column(table: Table) -> int | None:

@@ -65,8 +65,8 @@ def _given(delay: ReportingDelay, panel: Panel) -> Completeness:
                 f"--reporting-delay is {delay!r}; give a mean of 0 to 365 days, or the shares from 0 to 1 "
                 "that are reported by now, newest date first."
             )
-    share = np.tile(share[: len(panel.dates)], (len(panel.regions), 1))
-    return Completeness(share, (_GIVEN_ERROR * (1 - share)) ** 2)
+    shares = np.tile(share[: len(panel.dates)], (len(panel.regions), 1))
+    return Completeness(shares, (_GIVEN_ERROR * (1 - shares)) ** 2)
 
 
 def _completed(series: Series, known: Completeness, period: int) -> Series:

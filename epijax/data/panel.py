@@ -214,7 +214,7 @@ class Panel:
         series = {name: each.as_of(day) for name, each in known.series.items()}
         logs = {name: log.until(day) for name, log in known.covariate_vintages.items()}
         shape = len(known.regions), 0, len(known.dates)
-        covariates = known.covariates | {name: log.newest(*shape)[0] for name, log in logs.items()}
+        covariates = dict(known.covariates) | {name: log.newest(*shape)[0] for name, log in logs.items()}
         known = replace(known, series=series, covariates=covariates, covariate_vintages=logs)
         if not len(self.releases):
             return known

@@ -98,7 +98,7 @@ def only_look_like_periods(texts: Sequence[str], heading: str) -> bool:
     if all(each.step_days is None and each.number == (each.year + 1) % 100 for _, each in spelled):
         return True
     months = [12 * each.year + each.number for text, each in spelled if _SHORT_MONTH.fullmatch(text)]
-    return 2 * len(months) > len(spelled) and 2 * (abs(np.diff(months)) == 1).sum() < len(months)
+    return 2 * len(months) > len(spelled) and 2 * int(sum(abs(np.diff(months)) == 1)) < len(months)
 
 
 def weeks_in(heading: str) -> Weeks | None:

@@ -10,7 +10,7 @@ _NORMAL = NormalDist()
 
 
 def normal_scores(levels: ArrayLike) -> np.ndarray:
-    return np.array([_NORMAL.inv_cdf(level) for level in np.round(levels, 9).tolist()])
+    return np.array([_NORMAL.inv_cdf(level) for level in np.asarray(levels).round(9).tolist()])
 
 
 def normal_levels(scores: ArrayLike) -> np.ndarray:
@@ -30,4 +30,4 @@ def chances_below(
     quantiles: Float[np.ndarray, " level"], levels: np.ndarray, values: ArrayLike
 ) -> np.ndarray:
     """No further than the outermost level, since quantiles say nothing of what lies beyond."""
-    return normal_levels(np.interp(values, quantiles, normal_scores(levels)))
+    return normal_levels(np.interp(np.asarray(values), quantiles, normal_scores(levels)))

@@ -48,7 +48,7 @@ class Vintages:
 
     def cut(self, rows: Sequence[int], start: int, stop: int) -> Self:
         """With region `i` taken from `rows[i]` (-1 for none), and the dates counted from `start`."""
-        first, end = np.searchsorted(self.row, [rows, np.add(rows, 1)])
+        first, end = np.searchsorted(self.row, np.add.outer([0, 1], rows))
         row = np.repeat(np.arange(len(rows), dtype=np.int32), end - first)
         taken = np.arange(len(row)) + (end - np.cumsum(end - first))[row]
         kept = self.step[taken] < stop

@@ -53,7 +53,8 @@ def ratios(
             if count >= origins_needed(overlap):
                 found[1:, part] = _interval(own, overlap, np.random.default_rng([seed, count]))
     ahead = np.bincount(owner[by_origin[0] < by_origin[1]], minlength=cells)
-    return Ratios(*found, np.bincount(cell[both], minlength=cells), origins, ahead)
+    ratio, low, high = found
+    return Ratios(ratio, low, high, np.bincount(cell[both], minlength=cells), origins, ahead)
 
 
 def origins_needed(overlap: int) -> int:

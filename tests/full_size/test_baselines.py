@@ -1,7 +1,5 @@
 """The baselines on real data. They need EPIJAX_DATA, a folder laid out as docs/accuracy.md says."""
 
-import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,13 +9,6 @@ import epijax as ej
 from epijax.data.series import Series
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def data():
-    if "EPIJAX_DATA" not in os.environ:
-        pytest.skip("EPIJAX_DATA is not set")
-    return Path(os.environ["EPIJAX_DATA"])
 
 
 # The hub's own baseline left out the weeks before 4 December 2021, which only the older season's file has.

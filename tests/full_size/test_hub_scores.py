@@ -1,9 +1,7 @@
 """Scores of FluSight's own forecasts. These need EPIJAX_DATA, a folder laid out as docs/accuracy.md says."""
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -27,13 +25,6 @@ SEASONS = {
         "Flusight-baseline": (1, 67.69, 1, 1.308, 1, 1.380, 0.495, 0.735),
     },
 }
-
-
-@pytest.fixture
-def flusight():
-    if "EPIJAX_DATA" not in os.environ:
-        pytest.skip("EPIJAX_DATA is not set")
-    return Path(os.environ["EPIJAX_DATA"]) / "flusight"
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,8 @@
 """Submissions to a hub assembled from FluSight's own files, in the older and the newer schema."""
 
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,13 +13,6 @@ from tests.data.hub.made_up import CHANGE, HOSP, SHARE, rows
 
 pytestmark = pytest.mark.slow
 OLDER, NEWER = "tasks.json", "examples/tasks-2025-26.json"
-
-
-@pytest.fixture
-def flusight():
-    if "EPIJAX_DATA" not in os.environ:
-        pytest.skip("EPIJAX_DATA is not set")
-    return Path(os.environ["EPIJAX_DATA"]) / "flusight"
 
 
 def assemble(flusight, tasks, folder):

@@ -1,7 +1,5 @@
 """Full-size checks of reading. They need EPIJAX_DATA, a folder laid out as docs/accuracy.md says."""
 
-import os
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -10,13 +8,6 @@ from numpy.testing import assert_array_equal
 import epijax as ej
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def flusight():
-    if "EPIJAX_DATA" not in os.environ:
-        pytest.skip("EPIJAX_DATA is not set")
-    return Path(os.environ["EPIJAX_DATA"]) / "flusight"
 
 
 @pytest.mark.parametrize("season", [".", "season-2022-23"])

@@ -1,6 +1,5 @@
 """Full-size checks. Those on real data need EPIJAX_DATA, a folder laid out as docs/accuracy.md says."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,13 +12,6 @@ import epijax as ej
 from benchmarks.models import POPULATION, seir_walk
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def data():
-    if "EPIJAX_DATA" not in os.environ:
-        pytest.skip("EPIJAX_DATA is not set")
-    return Path(os.environ["EPIJAX_DATA"])
 
 
 def test_twenty_countries_converge_and_are_calibrated(data, tmp_path):

@@ -47,7 +47,7 @@ def described(panel: Panel, locations: Locations, target: Target) -> Panel:
     people = np.array([locations.population.get(codes.get(region, ""), np.nan) for region in panel.regions])
     population = np.where(np.isnan(panel.population) & target.is_count, people, panel.population)
     return replace(
-        panel, labels=names | dict(panel.labels), population=np.nan if target.whole else population
+        panel, labels=names | dict(panel.labels), population=np.array(np.nan) if target.whole else population
     )
 
 

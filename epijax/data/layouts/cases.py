@@ -94,7 +94,7 @@ def _checked(table: Table, column: int, days: timeline.Days) -> timeline.Days:
             raise timeline.not_a_date(table, row, column)
     dated = np.flatnonzero(~np.isnat(days.day))
     if np.ptp(days.day[dated]):
-        check_span(days.day[dated], lambda at: table.place(dated[at], column))
+        check_span(days.day[dated], lambda at: table.place(int(dated[at]), column))
     return days
 
 
@@ -109,11 +109,11 @@ def is_note(table: Table, row: int) -> bool:
 def counted(table: Table, dated: Dated, wanted: np.ndarray) -> np.ndarray:
     """Those of the `wanted` rows that have a date. The user is told of the others."""
     undated = np.flatnonzero(wanted & np.isnat(dated.days.day))
-    notes = [row for row in undated[-HEAD_ROWS:] if is_note(table, row)]
+    notes = [row for row in undated[-HEAD_ROWS:].tolist() if is_note(table, row)]
     if len(lost := np.setdiff1d(undated, notes, assume_unique=True)):
         log.warning(
             f"{table.source}: left out {len(lost):,} of {several(wanted.sum() - len(notes), 'case')} "
-            f"for want of a date in {table.names[dated.column]!r}, the first on {table.row(lost[0])}. "
+            f"for want of a date in {table.names[dated.column]!r}, the first on {table.row(int(lost[0]))}. "
             "To count by another date, give --date-column."
         )
     return wanted & ~np.isnat(dated.days.day)

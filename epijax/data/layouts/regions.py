@@ -33,7 +33,7 @@ def names_of(table: Table, region: int | None) -> pd.Categorical:
 
 def population_of(table: Table, free: Sequence[int], regions: pd.Categorical) -> np.ndarray:
     """For each region, the last that the table gives."""
-    if (column := columns.population_column(table)) not in free:
+    if (column := columns.population_column(table)) is None or column not in free:
         return np.full(len(regions.categories), np.nan)
     latest = pd.Series(parse_population(table, column)).groupby(regions.codes).last()
     return latest.reindex(range(len(regions.categories))).to_numpy()

@@ -151,7 +151,7 @@ def records_across(
         names.codes[row],
         days.day[text.codes],
         table.source,
-        lambda entry: f"{table.row(row[entry])} under {headings[column[entry]]!r}",
+        lambda entry: f"{table.row(int(row[entry]))} under {headings[column[entry]]!r}",
         days.step_days,
     )
     return records, cells, row
@@ -165,9 +165,9 @@ def regions_across(table: Table, counts: list[int], by_row: Records, found: Meas
         regions=tuple(assemble.headings(table, counts)),
         region=region,
         day=by_row.day[row],
-        place=lambda entry: by_row.place(row[entry]),
+        place=lambda entry: by_row.place(int(row[entry])),
         published=None if by_row.published is None else by_row.published[row],
-        remedy=lambda one, other: by_row.remedy(row[one], row[other]),
+        remedy=lambda one, other: by_row.remedy(int(row[one]), int(row[other])),
     )
     reports = found.split(table, ONLY_SERIES, parse_counts(table, counts, hints.decimal), row)
     return regions.without_total(_panel(records, reports, hints))
