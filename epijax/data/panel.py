@@ -69,6 +69,12 @@ class Panel:
     strata: tuple[str, ...] = ()
     strata_population: np.ndarray = field(default_factory=lambda: np.array(np.nan))
     covariate_vintages: Mapping[str, Vintages] = field(default_factory=dict)
+    static: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Covariates with one number for each region."""
+    known: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Covariates that are known ahead, by region and date. They may run past the last date, and no cut ends them."""
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The labels of each covariate, of any kind, whose numbers are positions among them."""
 
     def __post_init__(self) -> None:
         regions = tuple(map(str, self.regions))
@@ -84,6 +90,9 @@ class Panel:
             "population": population if population.ndim else read_only(np.full(len(regions), population)),
             "labels": _Frozen({region: self.labels[region] for region in regions if region in self.labels}),
             "covariates": _Frozen({name: read_only(values) for name, values in self.covariates.items()}),
+            "static": _Frozen({name: read_only(values) for name, values in self.static.items()}),
+            "known": _Frozen({name: read_only(values) for name, values in self.known.items()}),
+            "categories": _Frozen({name: tuple(labels) for name, labels in self.categories.items()}),
             "strata": tuple(map(str, self.strata)),
             "strata_population": read_only(by_stratum),
             "covariate_vintages": _Frozen(
@@ -196,6 +205,8 @@ class Panel:
             population=self.population[rows],
             covariates={name: values[rows, start:stop] for name, values in self.covariates.items()},
             strata_population=self.strata_population[rows],
+            static={name: values[rows] for name, values in self.static.items()},
+            known={name: values[rows, start:] for name, values in self.known.items()},
             covariate_vintages={
                 name: log.cut(rows, start, stop) for name, log in self.covariate_vintages.items()
             },

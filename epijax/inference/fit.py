@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from epijax.data.cores import threads
 from epijax.data.errors import InputError, require_count
 from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.late import nowcast
@@ -30,7 +31,7 @@ from epijax.inference.nuts import NUTS
 from epijax.inference.observed import Observed
 from epijax.inference.posterior import posterior_of
 from epijax.inference.projection import Projection
-from epijax.inference.regions import Progress, fit_regions, threads
+from epijax.inference.regions import Progress, fit_regions
 from epijax.inference.scenario import Runner, Scenario, changed_model
 
 if TYPE_CHECKING:

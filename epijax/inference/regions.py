@@ -1,9 +1,8 @@
 """Fit each region of a panel, on all cores, so that one's failure costs no other its result."""
 
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -12,6 +11,7 @@ from threading import Lock
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from epijax.data.cores import threads
 from epijax.data.seeds import region_rng
 from epijax.dynamics.solvers import Unsolvable
 from epijax.inference import plausibility
@@ -33,17 +33,6 @@ def _libraries() -> ThreadpoolController:
 
 def one_blas_thread() -> AbstractContextManager[object]:
     return _libraries().limit(limits=1, user_api="blas")
-
-
-@contextmanager
-def threads() -> Iterator[Executor]:
-    """One thread a core: compiled code releases the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    executor = ThreadPoolExecutor(cores)
-    try:
-        yield executor
-    finally:
-        executor.shutdown(cancel_futures=True)
 
 
 def fit_regions(observed: Observed, method: Method, seed: int, progress: Progress | None) -> list[Estimate]:

@@ -1,6 +1,5 @@
 """The baselines on real data. They need EPIJAX_DATA, a folder laid out as docs/accuracy.md says."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

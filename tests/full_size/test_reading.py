@@ -1,6 +1,5 @@
 """Full-size checks of reading. They need EPIJAX_DATA, a folder laid out as docs/accuracy.md says."""
 
-
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal

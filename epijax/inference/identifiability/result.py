@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from epijax.data.cores import threads
 from epijax.data.errors import InputError
 from epijax.data.names import find, listed
 from epijax.data.output import printable
@@ -17,7 +18,6 @@ from epijax.inference.identifiability.findings import Combination, Findings, Rem
 from epijax.inference.identifiability.outlook import DAYS_AHEAD
 from epijax.inference.identifiability.study import Study, probing
 from epijax.inference.mode import FitFailure
-from epijax.inference.regions import threads
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

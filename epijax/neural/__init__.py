@@ -1,0 +1,1 @@
+"""Windows, networks, one training loop, and what a trained network attends to."""
