@@ -4,6 +4,8 @@ import numpy as np
 
 from epijax.data.vocabulary import Words
 
+NOT_COUNTS = "the values look like rates or shares, but the model's noise is that of counts"
+
 _PROPORTION = Words("props? proportions? shares? fractions?")
 _PERCENTAGE = Words(r"pct percent\w* positivity")
 _RATE = Words(r"rates? ratio per_?100_?(k|000)")
@@ -18,6 +20,12 @@ def is_rate(name: str, values: np.ndarray) -> bool:
     if "%" in name or any(words.within(name) for words in (_PROPORTION, _PERCENTAGE, _RATE)):
         return True
     return not (values > 1).any() and not is_whole(values)
+
+
+def unlike_counts(values: np.ndarray) -> bool:
+    """Whether the values are small and mostly not whole, so that the noise of counts would swamp them."""
+    positive = values[values > 0]
+    return bool(positive.size and np.median(positive % 1) > 0 and np.median(positive) < 10)
 
 
 def is_whole(values: np.ndarray) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from epijax.data.errors import InputError, require_count
 from epijax.data.panel import Panel
+from epijax.data.rates import NOT_COUNTS, unlike_counts
 from epijax.forecasters.diseases import check_immune, checked_days, periods_of
 from epijax.forecasters.exponential_fit import ExponentialFit, Growth
 from epijax.forecasters.streams import match_streams
@@ -98,6 +99,8 @@ def _growth(reports: Reports) -> Growth:
         return Growth(None, f"needs {FEWEST_REPORTS} reports or more, of which 2 are above zero")
     if (line := regress(reports)) is None:
         return Growth(None, "no single growth rate comes near these counts; choose dates with --since")
+    if unlike_counts(reports.counts):
+        return Growth(line, NOT_COUNTS)
     if _bends(reports) or _comes_in_waves(reports, line):
         return Growth(line, "the growth rate changes over these dates; choose fewer with --since and --until")
     return Growth(line)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from epijax.data.rates import NOT_COUNTS, unlike_counts
 from epijax.dynamics.flows import MassAction
 from epijax.dynamics.noise import Gaussian
 from epijax.dynamics.observation import Survey
@@ -66,14 +67,8 @@ def doubts(model: System, region: Region, timeline: Timeline, fittings: tuple[Fi
     elif (quiet := region.data.origin - region.data.edges[last + 1]) > _STALE_DAYS:
         found.append(f"nothing was reported in the last {quiet:.0f} days")
     for o, reports in zip(model.observe.values(), every, strict=True):
-        positive = reports.counts[reports.counts > 0]
-        if (
-            not isinstance(o.noise, Gaussian)
-            and positive.size
-            and np.median(positive % 1) > 0
-            and np.median(positive) < 10
-        ):
-            found.append("the values look like rates or shares, but the model's noise is that of counts")
+        if not isinstance(o.noise, Gaussian) and unlike_counts(reports.counts):
+            found.append(NOT_COUNTS)
     misfits = [
         f"{reason} of {name}" if len(every) > 1 else reason
         for name, reports, series in zip(model.observe, every, fittings, strict=True)

@@ -112,3 +112,9 @@ def test_a_failed_refit_is_not_passed_over_in_silence(panel_of):
     fit = ej.fit("exponential", panel_of({"A": [10, 13, 14, 19, 22, 30, 33, 41]}))
     with pytest.warns(UserWarning, match="A to the newer data is failed"):
         fit.forecast(3, panel_of({"A": [0] * 9}))
+
+
+def test_shares_are_not_passed_off_as_counts(panel_of):
+    status = ej.fit("exponential", panel_of({"A": 0.03 + DAYS / 1000, "B": CURVE})).status
+    assert status["status"].tolist() == ["doubtful", "ok"]
+    assert "rates or shares" in status["reason"][0]
