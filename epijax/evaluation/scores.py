@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from epijax.data.errors import require_count
@@ -12,6 +13,7 @@ from epijax.data.forecast import Forecast
 from epijax.data.forecast_files import Entry, Source, Spelling, entries_of, read_entries
 from epijax.data.names import listed
 from epijax.data.panel import Panel, require_panel
+from epijax.data.revisions import learn
 from epijax.evaluation import selection as choose
 from epijax.evaluation.groups import groups_of
 from epijax.evaluation.selection import Selection
@@ -19,6 +21,7 @@ from epijax.evaluation.summaries import COUNTS, summarise
 from epijax.evaluation.tasks import score_tasks
 
 _SUSPECT_FACTOR = 20
+_SETTLED_SHARE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +136,23 @@ def evaluate(
     rows, regions = choose.of_regions(rows, truth.regions, truth.labels, selection.exclude, notes)
     with_paths = [forecast for forecast in entered.objects if forecast.samples is not None]
     tasks = score_tasks(rows, with_paths, regions, truth, series, notes)
-    return Evaluation(tasks, truth, series, baseline, [*notes, *_doubts(tasks, baseline, series)], seed)
+    notes += [*_unsettled(tasks, truth, series), *_doubts(tasks, baseline, series)]
+    return Evaluation(tasks, truth, series, baseline, notes, seed)
+
+
+def _unsettled(tasks: pd.DataFrame, truth: Panel, series: str) -> Iterable[str]:
+    """Against reports that are still coming in, a right forecast looks too high."""
+    if not truth.series[series].vintages:
+        return
+    share = np.median(learn(truth.series[series], truth.step_days).share, axis=0)
+    ages = int(np.cumprod(share[: len(truth.dates) - 1] < _SETTLED_SHARE).sum())
+    settled = truth.dates[-1 - ages]
+    if affected := (tasks["wis"].notna() & (tasks["date"] > settled)).sum():
+        yield (
+            f"The reports after {settled.date()} are still coming in (the newest is usually {share[0]:.0%} "
+            f"complete), which favours low forecasts in {affected:,} of the tasks. "
+            f"--until {settled.date()} leaves them out."
+        )
 
 
 def _doubts(tasks: pd.DataFrame, baseline: str | None, series: str) -> Iterable[str]:
