@@ -1,7 +1,9 @@
 """The tables that every kind of fit gives, by region."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from epijax.data.forecast import LEVELS, Forecast
 
 VERDICTS = ("ok", "doubtful", "failed")
 _NONE = "the model gave no forecast"
+_REFITS: ContextVar[list[pd.DataFrame] | None] = ContextVar("refits", default=None)
 
 
 def status_table(regions: Sequence[str], fitted: Iterable[bool], reasons: Sequence[str]) -> pd.DataFrame:
@@ -48,8 +51,21 @@ def status_counts(status: pd.DataFrame) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in status["status"].value_counts().items())
 
 
+@contextmanager
+def refits() -> Iterator[list[pd.DataFrame]]:
+    """Collect the statuses that `warn_of_refit` is given in this thread, in place of its warnings."""
+    token = _REFITS.set(collected := [])
+    try:
+        yield collected
+    finally:
+        _REFITS.reset(token)
+
+
 def warn_of_refit(status: pd.DataFrame) -> None:
     """A forecast from newer data has no status of its own, so its caller must be told."""
+    if (collected := _REFITS.get()) is not None:
+        collected.append(status)
+        return
     for region, verdict, reason in status.query("status != 'ok'").itertuples(index=False):
         warnings.warn(f"The fit of {region} to the newer data is {verdict}: {reason}.", stacklevel=3)
 

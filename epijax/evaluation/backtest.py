@@ -16,7 +16,7 @@ from epijax.data.forecast import Forecast
 from epijax.data.forecasts import STATUS, Forecasts, stack
 from epijax.data.panel import Panel
 from epijax.data.protocols import Model
-from epijax.data.results import status_of, status_table
+from epijax.data.results import refits, status_of, status_table
 from epijax.data.shapes import shared_shapes
 from epijax.evaluation.fitting import fit_model
 from epijax.evaluation.origins import Past
@@ -145,16 +145,25 @@ def _outcomes(job: _Job) -> Iterator[tuple[str, pd.Timestamp, Outcome]]:
                     panel, history = job.past.on(job.fitted_on)
                     settings = {"seed": job.seed, "horizon": job.horizon, "history": history}
                     fitted = fit_model(entrant.model, panel, **settings, **entrant.options)
-                if day == job.fitted_on:
-                    forecast = fitted.forecast(job.horizon)
-                else:
-                    forecast = fitted.forecast(job.horizon, panel := job.past.on(day)[0])
+                with refits() as newer:
+                    if day == job.fitted_on:
+                        forecast = fitted.forecast(job.horizon)
+                    else:
+                        forecast = fitted.forecast(job.horizon, panel := job.past.on(day)[0])
         except InputError as error:
             regions = job.past.panel.regions
             status = status_table(regions, [False] * len(regions), [str(error)] * len(regions))
             yield job.name, day, Outcome(None, status, str(error))
         else:
-            yield job.name, day, _checked(job, forecast, fitted.status, panel)
+            yield job.name, day, _checked(job, forecast, _worst(newer) if newer else fitted.status, panel)
+
+
+def _worst(statuses: list[pd.DataFrame]) -> pd.DataFrame:
+    """An ensemble's members each give a status. A region has failed only if it has in all."""
+    regions = pd.concat(statuses).groupby("region", sort=False)
+    fitted = regions["status"].agg(lambda each: (each != "failed").any())
+    reasons = regions["reason"].agg(lambda each: "; ".join(dict.fromkeys(filter(None, each))))
+    return status_table(list(fitted.index), fitted, list(reasons))
 
 
 def _checked(job: _Job, forecast: Forecast, status: pd.DataFrame, panel: Panel) -> Outcome:

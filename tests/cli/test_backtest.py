@@ -85,3 +85,13 @@ def test_scores_against_incomplete_reports_say_so(run, vintages):
     command = "backtest data.csv --model flat --origins 2"
     assert "--until 2023-09-30 leaves them out" in " ".join(run(command)[1].split())
     assert "still coming in" not in " ".join(run(f"{command} --until 2023-09-30")[1].split())
+
+
+def test_between_refits_the_status_is_that_of_the_newer_data(run, vintages):
+    def status(refit):
+        origins = "--origin 2023-01-25 --origin 2023-07-05"
+        assert run(f"backtest data.csv --model polynomial {origins} --refit {refit}")[0] == 0
+        return pd.read_csv("epijax-out/status.csv")
+
+    assert status(1)["status"].nunique() > 1
+    pd.testing.assert_frame_equal(status(2), status(1))
