@@ -14,7 +14,7 @@ from epijax.cli.history import History, read_history
 from epijax.cli.model_options import Choices
 from epijax.cli.progress import Activity
 from epijax.cli.score import score_files, show_scores, write_scores
-from epijax.cli.terminal import show_files
+from epijax.cli.terminal import say, show_files
 from epijax.data.errors import InputError
 
 KEPT = ".epijax-origins"
@@ -74,6 +74,7 @@ def backtest(
         keep_compiled_code()
         from epijax import api
         from epijax.data.output import write_csv
+        from epijax.data.results import status_counts
         from epijax.forecasters.named import options_taken, table_name
 
         # These two apply at each origin, not once to the whole file.
@@ -96,10 +97,18 @@ def backtest(
             **rolling.settings(),
             **{k: v for m in models.values() for k, v in options_taken(m, {"method": method.value}).items()},
         )
+        if past.status["origin"].min() >= panel.dates[-1]:
+            raise InputError(
+                f"The data end on {panel.dates[-1].date()}, so nothing after that origin can be scored. "
+                "Give an earlier --origin, or use `epijax forecast`."
+            )
         activity.stage("Scoring")
         with folder.staging() as stage:
             write_csv(past.to_frame(), stage / "forecast.csv")
             write_csv(past.status, stage / "status.csv")
             scores = write_scores(stage, past, panel, table_name(baseline), group or ())
     show_scores(scores)
+    for name, fits in past.status.groupby("model", sort=False):
+        if len(reasons := fits["reason"][fits["status"] != "ok"]):
+            say(f"Fits of {name}: {status_counts(fits)}. The commonest reason: {reasons.mode().iloc[0]}")
     show_files(folder)

@@ -72,6 +72,7 @@ def test_a_run_resumes_until_the_model_file_changes(run, vintages):
         ("--origin 2023-07-05 --origins 3", "one or the other"),
         ("--reporting-delay 3", "--until"),
         ("--origin 2023-01-08", "had been published"),
+        ("--origin 2023-10-11", "earlier --origin"),
         ("--model nope", "no model 'nope'"),
     ],
 )
@@ -95,3 +96,9 @@ def test_between_refits_the_status_is_that_of_the_newer_data(run, vintages):
 
     assert status(1)["status"].nunique() > 1
     pd.testing.assert_frame_equal(status(2), status(1))
+
+
+def test_failed_fits_are_told_beside_the_scores(run, vintages):
+    code, text = run("backtest data.csv --model polynomial --window 2 --origins 2")
+    assert code == 0
+    assert "Fits of polynomial: 2 failed. The commonest reason: " in text
