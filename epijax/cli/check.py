@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +14,8 @@ from epijax.cli.model_options import FitChoice
 from epijax.data import notes
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from epijax.data.panel import Panel
     from epijax.data.protocols import Model
     from epijax.data.series import Series
@@ -92,10 +95,45 @@ def _contents(panel: "Panel", layout: str) -> list[str]:
         "Also found": others
         and f"{', '.join(others[:20])}{', ...' * (len(others) > 20)}; choose one with --column",
         "Strata": ", ".join(panel.strata),
-        "Covariates": ", ".join(panel.covariates),
+        "Observed": _covariates(panel, panel.covariates),
+        "Known ahead": _covariates(panel, panel.known),
+        "Static": _covariates(panel, panel.static),
         "Population": population,
     }
     return [f"{title:<12}{text}" for title, text in rows.items() if text]
+
+
+def _covariates(panel: "Panel", kind: Mapping[str, "np.ndarray"]) -> str:
+    """A line for each, without its parts by stratum."""
+    import numpy as np
+
+    from epijax.data.names import listed
+
+    parts = {part for name in kind for part in panel.with_parts(name)[1:]}
+    lines = []
+    for name in (name for name in kind if name not in parts):
+        gaps = np.isnan(kind[name]).reshape(len(panel.regions), -1)
+        share = gaps[:, : len(panel.dates)].mean()
+        shown = np.clip(share, 0.001, 0.999) if share % 1 else share
+        facts = [f"{100 * shown:.3g}% missing" if share else "none missing"]
+        if labels := panel.categories.get(name):
+            facts.insert(0, f"{notes.several(len(labels), 'label')} ({listed(labels, 3)})")
+        if name in panel.known:
+            facts.append(_reach(panel, gaps))
+        lines.append(f"{name}: {'; '.join(facts)}")
+    return f"\n{'':12}".join(lines)
+
+
+def _reach(panel: "Panel", gaps: "np.ndarray") -> str:
+    from epijax.data.steps import shift, unit
+
+    given = ~gaps[:, len(panel.dates) :]
+    steps = int(given.any(axis=0).nonzero()[0].max(initial=-1)) + 1
+    if not steps:
+        return "no value after the last date"
+    last = shift(panel.dates[-1], steps, panel.step_days)[0].date()
+    some = "" if given[:, :steps].all() else ", with gaps"
+    return f"reaches {last}, {notes.several(steps, unit(panel.step_days))} ahead{some}"
 
 
 def _amount(series: "Series") -> str:

@@ -1,5 +1,6 @@
 """The argument and options with which every command reads its data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
@@ -56,6 +57,26 @@ Population = Annotated[
 Column = Annotated[
     list[str] | None,
     _option("--column", metavar="NAME", help="The column of counts, or a target or indicator. Repeatable."),
+]
+Covariate = Annotated[
+    list[str] | None,
+    _option(
+        "--covariate", metavar="COLUMN", help="A covariate that is observed with the counts. Repeatable."
+    ),
+]
+Known = Annotated[
+    list[str] | None,
+    _option(
+        "--known", metavar="COLUMN", help="A covariate that is known ahead, such as holidays. Repeatable."
+    ),
+]
+Static = Annotated[
+    list[str] | None,
+    _option("--static", metavar="COLUMN", help="A covariate with one value for each region. Repeatable."),
+]
+Categorical = Annotated[
+    list[str] | None,
+    _option("--categorical", metavar="COLUMN", help="A covariate whose numbers are codes. Repeatable."),
 ]
 By = Annotated[
     str | None, _option("--by", metavar="COLUMN", help="The column of strata, such as age groups.")
@@ -125,6 +146,10 @@ class Reading:
     counts: Counts = None
     population: Population = None
     column: Column = None
+    covariates: Covariate = None
+    known: Known = None
+    static: Static = None
+    categorical: Categorical = None
     by: By = None
     date_column: DateColumn = None
     region_column: RegionColumn = None
@@ -137,12 +162,14 @@ class Reading:
     sheet: Sheet = None
     encoding: Encoding = None
 
-    def read(self, data: list[str], **needs: Any) -> "Panel":
+    def read(self, data: list[str], covariates: Sequence[str] = (), **needs: Any) -> "Panel":
+        """`covariates` are those that a model needs. They are observed, unless --known names them."""
         from epijax.data.read import read  # pandas is slow to load, and --help does not need it
 
         options: dict[str, Any] = {
             name: str(v) if isinstance(v, StrEnum) else v for name, v in vars(self).items()
         } | {
+            "covariates": [*(self.covariates or ()), *(n for n in covariates if n not in (self.known or ()))],
             "where": _conditions(self.where or []),
             "reporting_delay": None if self.reporting_delay is None else parse_delay(self.reporting_delay),
         }

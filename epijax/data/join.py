@@ -31,28 +31,59 @@ def join(panels: Sequence[Panel]) -> Panel:
     strata = next((panel.strata for panel in panels if panel.strata), ())
     series: dict[str, Series] = {}
     covariates: dict[str, np.ndarray] = {}
+    known: dict[str, np.ndarray] = {}
+    static: dict[str, np.ndarray] = {}
     logs: dict[str, Vintages] = {}
     population, by_stratum = np.full(len(regions), np.nan), np.full((len(regions), len(strata)), np.nan)
     for panel in panels:
         rows, columns = _rows(panels[0], panel), panel.dates.get_indexer(dates)
-        own = {name: each for name, each in panel.series.items() if name not in panel.covariates}
-        _refuse_repeats(panel, [*own, *panel.covariates], {*series, *covariates})
+        own = _counted(panel)
+        _refuse_repeats(panel, [*own, *panel.covariate_names], {*series, *covariates, *known, *static})
         series |= {name: _placed_series(each, rows, columns) for name, each in own.items()}
         covariates |= {name: _placed(values, rows, columns) for name, values in panel.covariates.items()}
-        logs |= {name: _placed_log(log, rows, columns) for name, log in panel.covariate_vintages.items()}
-        people = _placed(panel.population[:, None], rows, [0])[:, 0]
-        population = np.where(np.isnan(population), people, population)
+        static |= {name: np.append(values, np.nan)[rows] for name, values in panel.static.items()}
+        for name in panel.known:
+            known[name], taken = _placed_known(panel, name, rows, dates, step_days)
+            if log := panel.covariate_vintages.get(name):
+                logs[name] = _placed_log(log, rows, taken)
+        logs |= {
+            name: _placed_log(log, rows, columns)
+            for name, log in panel.covariate_vintages.items()
+            if name in panel.covariates
+        }
+        if len(regions) > 1 and _serves_all(panel):
+            continue
+        population = np.where(np.isnan(population), np.append(panel.population, np.nan)[rows], population)
         if panel.strata:
             people = _placed(panel.strata_population, rows, _strata_order(panel, strata))
             by_stratum = np.where(np.isnan(by_stratum), people, by_stratum)
     labels = {code: label for panel in panels[::-1] for code, label in panel.labels.items()}
-    return Panel(
-        regions, dates, series, step_days, population, labels, source, covariates, strata, by_stratum, logs
+    categories = {name: each for panel in panels for name, each in panel.categories.items()}
+    joined = Panel(regions, dates, series, step_days, population, labels, source, strata=strata)
+    return replace(
+        joined,
+        strata_population=by_stratum,
+        covariates=covariates,
+        known=known,
+        static=static,
+        categories=categories,
+        covariate_vintages=logs,
     )
 
 
+def _counted(panel: Panel) -> dict[str, Series]:
+    return {name: each for name, each in panel.series.items() if name not in panel.covariate_names}
+
+
+def _serves_all(panel: Panel) -> bool:
+    """Covariates with no column of regions, such as holidays, are the same everywhere."""
+    return panel.regions == (ONLY_REGION,) and not _counted(panel)
+
+
 def _grid(panels: Sequence[Panel]) -> tuple[pd.DatetimeIndex, int]:
-    counted = [panel for panel in panels if panel.series.keys() - panel.covariates.keys()] or panels
+    """What is known ahead has no say: it must not change what a step of the forecast is."""
+    panels = [panel for panel in panels if _counted(panel) or panel.covariates] or panels
+    counted = [panel for panel in panels if _counted(panel)] or panels
     first, last = min(p.dates[0] for p in counted), max(p.dates[-1] for p in counted)
     reported = [panel.dates[_reported(panel)] for panel in panels]
     if panels[0].step_days == MONTH:
@@ -74,8 +105,8 @@ def _grid(panels: Sequence[Panel]) -> tuple[pd.DatetimeIndex, int]:
 
 
 def _reported(panel: Panel) -> np.ndarray:
-    arrays = [*(each.reports for each in panel.series.values()), *panel.covariates.values()]
-    return np.isfinite(np.array(arrays)).any(axis=(0, 1))
+    arrays = [*(each.reports for each in _counted(panel).values()), *panel.covariates.values()]
+    return np.isfinite(np.reshape(arrays, (-1, len(panel.dates)))).any(axis=0)
 
 
 def _placed(values: np.ndarray, rows: Sequence[int], columns: Sequence[int]) -> np.ndarray:
@@ -94,6 +125,29 @@ def _placed_series(series: Series, rows: Sequence[int], columns: Sequence[int]) 
     )
 
 
+def _placed_known(
+    panel: Panel, name: str, rows: Sequence[int], dates: pd.DatetimeIndex, step_days: int
+) -> tuple[np.ndarray, list[int]]:
+    """The mean of what is given within each step, as far as it reaches; and a column that each step took."""
+    values, log = panel.known[name], panel.covariate_vintages.get(name)
+    given = np.unique(log.step[log.step >= 0]) if log else np.flatnonzero(~np.isnan(values).all(axis=0))
+    days = shift(panel.dates[0], given, panel.step_days)
+    steps = steps_between(dates[0], shift(days, -1, DAY), step_days) + 1
+    given, steps = given[steps >= 0], steps[steps >= 0]
+    width = max(len(dates), steps.max(initial=0) + 1)
+    limits.check(len(rows) * width, limits.CELLS, "regions x dates", panel.source)
+    within = pd.DataFrame(values[:, given].T).groupby(steps)
+    mixed = name in panel.categories and (within.max() > within.min()).any(axis=None)
+    if mixed or (log and within.ngroups < len(steps)):
+        raise InputError(
+            f"{panel.source}: {name!r} has several values within a {unit(step_days)} of the counts. "
+            f"Give one for each {unit(step_days)}, or numbers with no vintages, which are averaged."
+        )
+    taken = np.full(width, -1)
+    taken[steps] = given
+    return _placed(within.mean().reindex(range(width)).to_numpy().T, rows, range(width)), taken.tolist()
+
+
 def _placed_log(log: Vintages, rows: Sequence[int], columns: Sequence[int]) -> Vintages:
     log, present = log.cut(rows, 0, max(columns) + 1), np.flatnonzero(np.greater_equal(columns, 0))
     position = pd.Index(np.take(columns, present)).get_indexer(log.step)
@@ -105,6 +159,8 @@ def _rows(first: Panel, other: Panel) -> list[int]:
     """Where `other` has each region of `first`, by code or label, or else -1."""
     if len(first.regions) == len(other.regions) == 1 and ONLY_REGION in (*first.regions, *other.regions):
         return [0]
+    if _serves_all(other):
+        return [0] * len(first.regions)
     known = {other.label(region).casefold(): row for row, region in enumerate(other.regions)}
     known |= {region.casefold(): row for row, region in enumerate(other.regions)}
     rows = [known.get(code.casefold(), known.get(first.label(code).casefold(), -1)) for code in first.regions]

@@ -1,5 +1,6 @@
 """Match the names that people type, and list names in messages."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
@@ -11,6 +12,13 @@ def listed(names: Iterable[object], limit: int = 8) -> str:
     names = list(names)
     shown = ", ".join(repr(str(name)[:60]) for name in names[:limit])
     return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
+
+
+def natural(name: str) -> list[str | int]:
+    """A key to sort by, so that 5-17 comes before 18-64."""
+    return [
+        int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"([0-9]{1,9})", name))
+    ]
 
 
 def find(

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from epijax.data.counts import Counts
+from epijax.data.covariates import covariate_fault
 from epijax.data.errors import InputError
 from epijax.data.findings import list_findings
 from epijax.data.names import find, listed
+from epijax.data.panel_arrays import pack, unpack
 from epijax.data.series import Series, read_only
 from epijax.data.steps import UNITS, shift, unit
 from epijax.data.vintages import Vintages
@@ -48,9 +50,9 @@ class Panel:
     """Regions x dates x named series, on a regular grid of days, weeks or months (`step_days` 1, 7 or 30).
 
     `population` is by region, NaN where unknown. `labels` gives display names to regions that are codes.
-    Wherever a series may be named, the default is the first. `covariates` are raw numbers by region and
-    date. With `strata`, each series has its total and its parts, such as `cases` and `cases[0-17]`, and
-    `population` is the sum of `strata_population[region, stratum]` wherever that is known.
+    Wherever a series may be named, the default is the first. `covariates` are the observed ones, raw numbers
+    by region and date. With `strata`, each series has its total and its parts, such as `cases` and
+    `cases[0-17]`, and `population` is the sum of `strata_population[region, stratum]` wherever that is known.
 
     >>> totals = Series([[1, 4, 9]], "cumulative")
     >>> panel = Panel(("A",), pd.date_range("2024-01-01", periods=3), {"cases": totals})
@@ -69,10 +71,11 @@ class Panel:
     strata: tuple[str, ...] = ()
     strata_population: np.ndarray = field(default_factory=lambda: np.array(np.nan))
     covariate_vintages: Mapping[str, Vintages] = field(default_factory=dict)
+    """Of observed and known-ahead covariates."""
     static: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Covariates with one number for each region."""
     known: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """Covariates that are known ahead, by region and date. They may run past the last date, and no cut ends them."""
+    """Covariates known ahead, by region and date. They may run past the last date, and no cut ends them."""
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The labels of each covariate, of any kind, whose numbers are positions among them."""
 
@@ -82,6 +85,7 @@ class Panel:
         by_stratum = np.asarray(self.strata_population, float)
         if not (by_stratum.ndim and by_stratum.size):
             by_stratum = np.full((len(regions), len(self.strata)), by_stratum if by_stratum.size else np.nan)
+        dated = {*self.covariates, *self.known}
         settled = {
             "regions": regions,
             "dates": pd.DatetimeIndex(self.dates).as_unit("us"),
@@ -92,16 +96,16 @@ class Panel:
             "covariates": _Frozen({name: read_only(values) for name, values in self.covariates.items()}),
             "static": _Frozen({name: read_only(values) for name, values in self.static.items()}),
             "known": _Frozen({name: read_only(values) for name, values in self.known.items()}),
-            "categories": _Frozen({name: tuple(labels) for name, labels in self.categories.items()}),
+            "categories": _Frozen({name: tuple(map(str, each)) for name, each in self.categories.items()}),
             "strata": tuple(map(str, self.strata)),
             "strata_population": read_only(by_stratum),
             "covariate_vintages": _Frozen(
-                {name: log for name, log in self.covariate_vintages.items() if name in self.covariates}
+                {name: log for name, log in self.covariate_vintages.items() if name in dated}
             ),
         }
         for name, value in settled.items():
             object.__setattr__(self, name, value)
-        if fault := self._fault() or self._strata_fault():
+        if fault := self._fault() or self._strata_fault() or covariate_fault(self):
             raise InputError(f"{self._origin}: {fault}.")
         if self.strata:
             total = by_stratum.sum(axis=1)
@@ -123,9 +127,6 @@ class Panel:
         for name, series in self.series.items():
             if series.reports.shape != shape:
                 return f"the series {name!r} is {series.reports.shape}; expected regions x dates, {shape}"
-        for name, values in self.covariates.items():
-            if values.shape != shape or np.isinf(values).any():
-                return f"expected the covariate {name!r} to be regions x dates, {shape}, finite or NaN"
         if self.population.shape != shape[:1]:
             return f"the population has shape {self.population.shape}; expected one number for each region"
         if (wrong := (self.population <= 0) | np.isinf(self.population)).any():
@@ -147,10 +148,15 @@ class Panel:
         parts = {in_stratum(name, stratum) for name in self.series for stratum in self.strata}
         return tuple(name for name in self.series if name not in parts)
 
+    @property
+    def covariate_names(self) -> tuple[str, ...]:
+        """The observed, the known-ahead and the static ones."""
+        return (*self.covariates, *self.known, *self.static)
+
     def with_parts(self, name: str) -> list[str]:
         """`name`, then the names of its parts by stratum that the panel holds."""
         parts = [in_stratum(name, stratum) for stratum in self.strata]
-        return [name, *(part for part in parts if part in self.series or part in self.covariates)]
+        return [name, *(part for part in parts if part in self.series or part in self.covariate_names)]
 
     @property
     def _origin(self) -> str:
@@ -208,7 +214,8 @@ class Panel:
             static={name: values[rows] for name, values in self.static.items()},
             known={name: values[rows, start:] for name, values in self.known.items()},
             covariate_vintages={
-                name: log.cut(rows, start, stop) for name, log in self.covariate_vintages.items()
+                name: log.cut(rows, start, self.known[name].shape[1] if name in self.known else stop)
+                for name, log in self.covariate_vintages.items()
             },
         )
 
@@ -221,21 +228,26 @@ class Panel:
     def as_of(self, date: Date) -> "Panel":
         """What was known on `date`. With vintages, the values and dates published by then."""
         day = parse_day(date, "The date")
-        known = self.select(until=day)
-        series = {name: each.as_of(day) for name, each in known.series.items()}
-        logs = {name: log.until(day) for name, log in known.covariate_vintages.items()}
-        shape = len(known.regions), 0, len(known.dates)
-        covariates = dict(known.covariates) | {name: log.newest(*shape)[0] for name, log in logs.items()}
-        known = replace(known, series=series, covariates=covariates, covariate_vintages=logs)
+        past = self.select(until=day)
+        series = {name: each.as_of(day) for name, each in past.series.items()}
+        logs = {name: log.until(day) for name, log in past.covariate_vintages.items()}
+        observed, known = (
+            {
+                name: logs[name].newest(len(values), 0, values.shape[1])[0] if name in logs else values
+                for name, values in kind.items()
+            }
+            for kind in (past.covariates, past.known)
+        )
+        past = replace(past, series=series, covariates=observed, known=known, covariate_vintages=logs)
         if not len(self.releases):
-            return known
+            return past
         steps = np.concatenate([each.vintages.step for each in series.values() if each.vintages])
         if not (steps >= 0).any():
             raise InputError(
                 f"{self._origin}: none of these dates had been published by {day.date()}. "
                 f"The first release is of {self.releases[0].date()}."
             )
-        return known._cut(list(range(len(self.regions))), max(int(steps.min()), 0), int(steps.max()) + 1)
+        return past._cut(list(range(len(self.regions))), max(int(steps.min()), 0), int(steps.max()) + 1)
 
     def without_vintages(self) -> "Panel":
         """Only the newest values, which are then taken as complete."""
@@ -250,56 +262,19 @@ class Panel:
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The panel as a JSON-ready dict and plain arrays, to save without pickle."""
-        meta = {
-            "regions": list(self.regions),
-            "start": self.dates[0].isoformat(),
-            "step_days": self.step_days,
-            "series": [[name, series.kind] for name, series in self.series.items()],
-            "labels": dict(self.labels),
-            "source": self.source,
-            "covariates": list(self.covariates),
-            "strata": list(self.strata),
-        }
-        arrays = {"population": self.population, "strata_population": self.strata_population}
-        arrays |= {f"covariate_{at}": values for at, values in enumerate(self.covariates.values())}
-        for at, series in enumerate(self.series.values()):
-            arrays |= series.to_arrays(at)
-        for at, name in enumerate(self.covariates):
-            if log := self.covariate_vintages.get(name):
-                arrays |= log.to_arrays(f"covariate_vintages_{at}_")
-        return meta, arrays
+        return pack(self)
 
     @classmethod
     def from_arrays(cls, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Panel":
         """The inverse of `to_arrays`."""
-        series = {
-            name: Series.from_arrays(arrays, at, kind) for at, (name, kind) in enumerate(meta["series"])
-        }
-        step = meta["step_days"]
-        dates = shift(meta["start"][:10], range(arrays["reports_0"].shape[1]), step)
-        covariates = list(enumerate(meta.get("covariates", ())))
-        return cls(
-            meta["regions"],
-            dates,
-            series,
-            step,
-            arrays["population"],
-            meta["labels"],
-            meta["source"],
-            {name: arrays[f"covariate_{at}"] for at, name in covariates},
-            meta.get("strata", ()),
-            arrays.get("strata_population", np.array(np.nan)),
-            {
-                name: log
-                for at, name in covariates
-                if (log := Vintages.from_arrays(arrays, f"covariate_vintages_{at}_"))
-            },
-        )
+        return cls(**unpack(meta, arrays))
 
     def __repr__(self) -> str:
         series = ", ".join(f"{name} ({self.series[name].kind})" for name in self.totals)
         series += f"; strata {listed(self.strata, 3)}" if self.strata else ""
         series += f"; covariates {listed(self.covariates, 3)}" if self.covariates else ""
+        series += f"; known ahead {listed(self.known, 3)}" if self.known else ""
+        series += f"; static {listed(self.static, 3)}" if self.static else ""
         series += f"; {len(self.releases):,} vintages" if len(self.releases) else ""
         return (
             f"<Panel of {listed(map(self.label, self.regions), 3)}: {len(self.dates):,} "

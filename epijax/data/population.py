@@ -63,9 +63,9 @@ def with_population(panel: Panel, given: float | Table) -> Panel:
     column = 1 if column is None else column
     people = parse_population(given, column)
     keys = [given.text(at) for at in range(len(given.names)) if at != column]
-    strata = {_loose(stratum) for stratum in panel.strata}
+    strata = {loose(stratum) for stratum in panel.strata}
     for key in keys:
-        if strata & set(map(_loose, key.categories)):
+        if strata & set(map(loose, key.categories)):
             others = [other for other in keys if other is not key]
             return _by_stratum(panel, key, others, people, given.source)
     best = _best([_look_up(panel, key, people) for key in keys])
@@ -88,11 +88,11 @@ def _by_stratum(
     panel: Panel, strata: pd.Categorical, keys: list[pd.Categorical], people: np.ndarray, source: str
 ) -> Panel:
     """One row for a stratum serves every region, unless another column names regions."""
-    names = np.array([_loose(name) for name in strata])
+    names = np.array([loose(name) for name in strata])
     regional = [key for key in keys if np.isfinite(_look_up(panel, key, np.ones(len(key)))).any()]
     found = []
     for stratum in panel.strata:
-        rows = names == _loose(stratum)
+        rows = names == loose(stratum)
         sizes = np.unique(people[rows & np.isfinite(people)])
         if regional:
             found.append(_best([_look_up(panel, key[rows], people[rows]) for key in regional]))
@@ -112,16 +112,16 @@ def _best(matches: list[np.ndarray]) -> np.ndarray:
     return max(matches, key=lambda found: np.isfinite(found).sum(), default=np.array(np.nan))
 
 
-def _loose(name: str) -> str:
+def loose(name: str) -> str:
     """Spreadsheets turn the code 01001 into 1001 or 1001.0."""
     return re.sub(r"^0*(\d+)(\.0)?$", r"\1", as_text(name)).casefold()
 
 
 def _look_up(panel: Panel, names: pd.Categorical, people: np.ndarray) -> np.ndarray:
     rows = (
-        pd.DataFrame({"name": [_loose(name) for name in names], "people": people}).dropna().drop_duplicates()
+        pd.DataFrame({"name": [loose(name) for name in names], "people": people}).dropna().drop_duplicates()
     )
     known = dict(rows.drop_duplicates("name", keep=False).itertuples(index=False))
     return np.array(
-        [known.get(_loose(code), known.get(_loose(panel.label(code)), np.nan)) for code in panel.regions]
+        [known.get(loose(code), known.get(loose(panel.label(code)), np.nan)) for code in panel.regions]
     )

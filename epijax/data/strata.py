@@ -1,7 +1,7 @@
 """Read counts by stratum, such as age group: each region's strata are laid out as regions, then folded."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import islice
@@ -88,7 +88,11 @@ def crossed(regions: pd.Categorical, strata: pd.Categorical) -> pd.Categorical:
 
 
 def folded(
-    panel: Panel, covariates: Mapping[str, Series], regions: Sequence[str], groups: Sequence[str]
+    panel: Panel,
+    covariates: Mapping[str, Series],
+    regions: Sequence[str],
+    groups: Sequence[str],
+    categorical: Collection[str] = (),
 ) -> tuple[Panel, dict[str, Series]]:
     """A panel whose regions are `crossed`, as one with a series for each total and each stratum."""
     strata = [name for name in groups if name != _WHOLE]
@@ -102,7 +106,10 @@ def folded(
 
     counts, others = split(panel.series), split(covariates)
     series = {name: _total(name, parts, len(strata)) for name, parts in counts.items()} | named(counts)
-    shared = {name: _covariate(parts[: len(strata)]) for name, parts in others.items()} | named(others)
+    shared = {
+        name: (_category if name in categorical else _covariate)(parts[: len(strata)])
+        for name, parts in others.items()
+    } | named(others)
     people = panel.population.reshape(len(regions), len(groups))[:, : len(strata)]
     unknown = np.array(np.nan)
     return replace(
@@ -130,6 +137,17 @@ def _total(name: str, parts: Sequence[Series], strata: int) -> Series:
         return np.where(fits[..., None], stated, np.where(hidden[..., None], np.nan, summed))
 
     return combined(parts, total)
+
+
+def _category(parts: Sequence[Series]) -> Series:
+    """Codes do not add up: the region has the one that its strata agree on, or none."""
+
+    def agreed(bounds: Iterator[Bounds]) -> Bounds:
+        codes = list(bounds)
+        least = reduce(np.fmin, codes)
+        return np.where(least == reduce(np.fmax, codes), least, np.nan)
+
+    return combined(parts, agreed)
 
 
 def _covariate(parts: Sequence[Series]) -> Series:

@@ -117,6 +117,9 @@ def calibrate(
         series=series,
         population=like.population[first_region],
         covariates={name: values[first_region] for name, values in like.covariates.items()},
+        known={name: values[first_region] for name, values in like.known.items()},
+        static={name: values[first_region] for name, values in like.static.items()},
+        covariate_vintages={},
         strata_population=like.strata_population[first_region],
     )
     fit = model.fit(panel, seed=seed, **options)

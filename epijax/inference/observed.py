@@ -77,9 +77,15 @@ class Observed:
         self.timeline = _timeline(model, panel, [panel.series[name] for name in self.series], count)
         self.period = per_week(panel.step_days)
         self._population = _population(model, panel)
-        if missing := [name for name in model.covariates if name not in panel.covariates]:
+        self._columns = {**panel.covariates, **{n: v[:, : len(panel.dates)] for n, v in panel.known.items()}}
+        if missing := [name for name in model.covariates if name not in self._columns]:
             raise InputError(
                 f"The model needs the covariate {listed(missing)}. Read the data with covariates={missing}."
+            )
+        if labelled := [name for name in model.covariates if name in panel.categories]:
+            raise InputError(
+                f"The covariate {labelled[0]!r} holds labels, {listed(panel.categories[labelled[0]], 3)}, "
+                "but the model needs numbers. Write them as numbers, such as 0 and 1."
             )
 
     @cached_property
@@ -161,9 +167,7 @@ class Observed:
 
     def _column(self, column: str, row: int) -> np.ndarray:
         """A stratum that has no values of its own has the shared ones."""
-        return self.panel.covariates[
-            column if column in self.panel.covariates else self.model.whole_column(column)
-        ][row]
+        return self._columns[column if column in self._columns else self.model.whole_column(column)][row]
 
     def _covariate(self, name: str, covariate: Covariate, row: int, origin: int) -> np.ndarray:
         """By stratum, if the model has strata and the data give it so."""
@@ -171,7 +175,7 @@ class Observed:
             [in_stratum(covariate.column, s) for s in self.model.strata.names] if self.model.strata else []
         )
         for_a_survey = any(isinstance(o, Survey) and o.tested == name for o in self.model.observe.values())
-        if parts and not for_a_survey and all(part in self.panel.covariates for part in parts):
+        if parts and not for_a_survey and all(part in self._columns for part in parts):
             return np.array([self._daily(covariate, self._column(part, row), origin) for part in parts])
         return self._daily(covariate, self._column(covariate.column, row), origin)
 

@@ -109,3 +109,11 @@ def test_a_line_list_and_its_cases_without_a_date(run):
     assert "A line list of 2 rows, counted by 'onset'" in output
     assert "left out 1 of 3 cases" in output
     assert "Nothing looks wrong" not in output
+
+
+def test_lists_covariates_by_kind(run):
+    text = "date,new_cases,trips,shut,age\n2024-01-01,5,1,no,40\n2024-01-02,3,,no,40\n2024-01-04,,,yes,40\n"
+    output = run(text, "--covariate", "trips", "--known", "shut", "--static", "age")
+    assert "Observed    trips: 50% missing\n" in output
+    assert "shut: 2 labels ('no', 'yes'); none missing; reaches 2024-01-04, 2 days ahead, with gaps" in output
+    assert "Static      age: none missing\n" in output

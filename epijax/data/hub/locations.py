@@ -100,6 +100,10 @@ def with_total(panel: Panel, name: str, parts: Sequence[str]) -> Panel:
     def unknown(values: np.ndarray) -> np.ndarray:
         return np.concatenate([values, np.full_like(values[:1], np.nan)])
 
+    def shared(values: np.ndarray) -> np.ndarray:
+        """What all parts agree on, such as a holiday, holds for their total."""
+        return np.vstack([values, np.where(np.ptp(values[rows], axis=0) == 0, values[rows[0]], np.nan)])
+
     def series(each: Series) -> Series:
         if each.vintages:
             log = _log_with_total(each, each.vintages, rows)
@@ -116,6 +120,8 @@ def with_total(panel: Panel, name: str, parts: Sequence[str]) -> Panel:
         series={key: series(each) for key, each in panel.series.items()},
         population=unknown(panel.population),
         covariates={key: unknown(values) for key, values in panel.covariates.items()},
+        known={key: shared(values) for key, values in panel.known.items()},
+        static={key: unknown(values) for key, values in panel.static.items()},
         strata_population=extended(panel.strata_population),
     )
 

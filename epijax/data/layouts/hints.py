@@ -21,6 +21,10 @@ class Hints:
     counts: Kind | None = None
     column: Sequence[str] = ()
     covariates: Sequence[str] = ()
+    """All that have dates: the observed ones, and those `known` ahead."""
+    known: Sequence[str] = ()
+    static: Sequence[str] = ()
+    categorical: Sequence[str] = ()
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
     by: str | None = None
     streams: Mapping[str, Kind] = field(default_factory=dict)

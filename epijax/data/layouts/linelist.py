@@ -1,7 +1,5 @@
 """Tables with a row for each case."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -11,7 +9,7 @@ from epijax.data.errors import InputError
 from epijax.data.layouts import assemble, cases, regions
 from epijax.data.layouts.hints import Hints
 from epijax.data.layouts.tally import Steps, Tally, releases_of, steps_of
-from epijax.data.names import find, listed
+from epijax.data.names import find, listed, natural
 from epijax.data.notes import log, several
 from epijax.data.numbers import parse_numbers
 from epijax.data.panel import Panel, in_stratum
@@ -26,6 +24,12 @@ _EVENTS = {"deaths": words.Words("death died"), "admissions": words.Words(r"admi
 def to_panel(table: Table, wanted: np.ndarray, hints: Hints) -> Panel:
     if hints.counts not in (None, "new") and not hints.secondary:
         raise InputError(f"{table.source}: a line list gives new counts. Drop --counts {hints.counts}.")
+    for name in hints.covariates:
+        if name in hints.known or name in hints.categorical:
+            raise InputError(
+                f"{table.source}: a line list's columns are summed over its cases, so {name!r} cannot be "
+                "known ahead or categorical. Give it in a second file, with a row for each date."
+            )
     dated = cases.dates_of(table, hints)
     rows = cases.counted(table, dated, wanted)
     if not rows.any():
@@ -133,11 +137,4 @@ def _known(table: Table, column: int, rows: np.ndarray) -> pd.Categorical:
     unknown = next((name for name in text.categories if name.casefold() == UNKNOWN), UNKNOWN)
     names = as_categories(np.array([name or unknown for name in text.categories], object))[text.codes]
     used = names.categories[np.unique(names.codes[rows])]
-    return names.set_categories(sorted(used, key=_natural))
-
-
-def _natural(name: str) -> list[str | int]:
-    """So that 5-17 comes before 18-64."""
-    return [
-        int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"([0-9]{1,9})", name))
-    ]
+    return names.set_categories(sorted(used, key=natural))

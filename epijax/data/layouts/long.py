@@ -10,6 +10,7 @@ from epijax.data import vocabulary as words
 from epijax.data.errors import InputError
 from epijax.data.grid import LINE_LIST, Grid, Records
 from epijax.data.layouts import assemble, measures, regions, releases, rows, timeline, wide
+from epijax.data.layouts.categories import values_of
 from epijax.data.layouts.hints import Hints
 from epijax.data.layouts.measures import Measures, Reports
 from epijax.data.names import listed
@@ -33,6 +34,7 @@ class _Roles:
     chosen: list[int]
     covariates: dict[str, int]
     by: int | None
+    static: list[int]
 
     def keep(self, wanted: np.ndarray) -> "_Roles":
         if wanted.all():
@@ -54,7 +56,8 @@ class _Roles:
 def to_panel(table: Table, hints: Hints) -> Panel:
     roles, hints = _roles(table, timeline.with_day_order(table, hints))
     _refuse_overflow(roles.table)
-    may_be_wide = roles.by is None and not (roles.covariates or roles.chosen or roles.measures.covariates)
+    named = roles.covariates or roles.static or roles.chosen or roles.measures.covariates
+    may_be_wide = roles.by is None and not named
     numbered = [at for at in roles.free if not words.VINTAGE.within(table.names[at])]
     coded = columns.coded_regions(roles.table, numbered) if may_be_wide and not hints.region_column else []
     roles, region = (roles, None) if coded else _located(roles, hints)
@@ -82,13 +85,27 @@ def to_panel(table: Table, hints: Hints) -> Panel:
         return wide.regions_across(table, counts, records, roles.measures, hints)
 
     grid = assemble.grid_of(records, hints)
-    series, covariates = _series(grid, roles, counts, hints)
-    people = regions.population_of(table, roles.free, units)
+    grid.make_room(len(roles.covariates) + 1)
+    covariates, categories = _covariates(grid, roles, hints)
+    if counts:
+        series, measured = _series(grid, roles, counts, hints)
+    else:
+        # A Panel needs a series; `join` drops one that is a covariate.
+        series, measured = covariates, {}
+        assemble.refuse_empty(series, table.source)
+    covariates = measured | covariates
+    people = regions.population_of(table, [*roles.free, *roles.static, *roles.covariates.values()], units)
     panel = Panel(records.regions, grid.dates, series, grid.step_days, people, source=table.source)
     if groups is not None:
-        panel, covariates = strata.folded(panel, covariates, list(names.categories), list(groups.categories))
-    panel = replace(panel, labels=regions.labels_of(table, roles.free, region))
-    return regions.without_total(assemble.without_unbounded(assemble.with_covariates(panel, covariates)))
+        places, parts = list(names.categories), list(groups.categories)
+        panel, covariates = strata.folded(panel, covariates, places, parts, categories)
+    panel = assemble.with_covariates(panel, covariates)
+    panel = replace(
+        panel,
+        labels=regions.labels_of(table, roles.free, region),
+        categories={part: labels for name, labels in categories.items() for part in panel.with_parts(name)},
+    )
+    return regions.without_total(assemble.without_unbounded(panel))
 
 
 def _roles(table: Table, hints: Hints) -> tuple[_Roles, Hints]:
@@ -103,9 +120,10 @@ def _roles(table: Table, hints: Hints) -> tuple[_Roles, Hints]:
     by = strata.column_of(table, hints.streams) if hints.by is None else table.column(hints.by)
     chosen = list(dict.fromkeys(map(table.column, hints.column))) or _observed(table, hints)
     covariates = {name: table.column(name) for name in hints.covariates}
-    taken = (date, by, found.column, *chosen, *covariates.values())
+    static = [table.column(name) for name in hints.static]
+    taken = (date, by, found.column, *chosen, *covariates.values(), *static)
     free = [column for column in range(len(table.names)) if column not in taken]
-    roles = _Roles(table, days._replace(day=days.day[~undated]), found, free, chosen, covariates, by)
+    roles = _Roles(table, days._replace(day=days.day[~undated]), found, free, chosen, covariates, by, static)
     return roles.keep(wanted), hints
 
 
@@ -131,16 +149,24 @@ def _refuse_overflow(table: Table) -> None:
 def _located(roles: _Roles, hints: Hints) -> tuple[_Roles, int | None]:
     """The column of regions. Of the rows that total the strata, only each region's own are kept."""
     if roles.by is None:
-        region = regions.region_column(roles.table, roles.free, roles.slot, hints)
+        region = _region_column(roles, hints)
         strata.refuse_unnamed(roles.table, roles.free, roles.slot, region, hints.region_column is not None)
         return roles, region
     is_part, is_whole = strata.rows_of(roles.table, roles.by)
     parts = roles.keep(is_part)
-    region = regions.region_column(parts.table, roles.free, parts.slot, hints)
+    region = _region_column(parts, hints)
     if region is not None:
         codes = roles.table.places(region).codes
         is_whole = is_whole & np.isin(codes, codes[is_part])
     return roles.keep(is_part | is_whole) if is_whole.any() else parts, region
+
+
+def _region_column(roles: _Roles, hints: Hints) -> int | None:
+    """The region itself may be a static covariate."""
+    region = regions.region_column(roles.table, roles.free, roles.slot, hints)
+    if region is None and roles.static:
+        return regions.region_column(roles.table, roles.static, roles.slot, hints)
+    return region
 
 
 def _may_be_label(table: Table, column: int) -> bool:
@@ -152,12 +178,10 @@ def _may_be_label(table: Table, column: int) -> bool:
 
 
 def _count_columns(roles: _Roles, free: list[int], hints: Hints) -> list[int]:
-    """Rates count only if there is nothing else."""
+    """Rates count only if there is nothing else. A later source may be there for its covariates alone."""
     table = roles.table
     if hints.secondary and roles.covariates and not any(words.COUNT.within(table.names[at]) for at in free):
-        return list(
-            roles.covariates.values()
-        )  # A Panel needs a series; `join` drops one that is a covariate.
+        return []
     found = columns.number_columns(table, free)
     if not found:
         raise InputError(
@@ -167,14 +191,25 @@ def _count_columns(roles: _Roles, free: list[int], hints: Hints) -> list[int]:
     return [column for column in found if not words.RATE.within(table.names[column])] or found
 
 
+def _covariates(
+    grid: Grid, roles: _Roles, hints: Hints
+) -> tuple[dict[str, Series], dict[str, tuple[str, ...]]]:
+    """Those that are columns, and the labels of the categorical ones."""
+    covariates, categories = {}, {}
+    for name in roles.covariates:
+        cells, labels = values_of(roles.table, name, hints)
+        covariates[name] = grid.series(name, cells)
+        if labels is not None:
+            categories[name] = labels
+    return covariates, categories
+
+
 def _series(
     grid: Grid, roles: _Roles, counts: list[int], hints: Hints
 ) -> tuple[dict[str, Series], dict[str, Series]]:
-    """The series, the default first, and the covariates."""
+    """The series, the default first, and the covariates that are measures."""
     table, found = roles.table, roles.measures
     asked = {column: name for name, column in roles.covariates.items()}
-    if not roles.chosen and set(counts) <= set(asked):
-        hints = replace(hints, counts="new")
     wanted = roles.chosen or _likely_counts(table, counts, hints)[: 1 if found.series else None]
     extras = [] if found.series else [column for column in counts if column not in wanted]
     each = len(found.series) or 1
@@ -202,8 +237,6 @@ def _series(
             extra = assemble.series_of(grid, reports, replace(hints, secondary=True))
             assemble.refuse_empty(extra, table.source)
             series |= extra
-    for name, column in roles.covariates.items():
-        covariates[name] = grid.series(name, parse_counts(table, [column], hints.decimal))
     return series, covariates
 
 

@@ -29,7 +29,8 @@ def is_line_list(table: Table, hints: Hints) -> bool:
         return hints.line_list
     dated = timeline.full_dates(table) or timeline.other_times(table)
     case = id_column(table)
-    free = [column for column in range(len(table.names)) if column not in (*dated, case, *covariates)]
+    taken = (*dated, case, *covariates, *(table.column(name) for name in hints.static if table.has(name)))
+    free = [column for column in range(len(table.names)) if column not in taken]
     numbers = _numbers(table, free)
     answers = [column for column in numbers if _holds_only(table, column, _ANSWERS)]
     amounts = [column for column in numbers if column not in answers]
