@@ -1,4 +1,4 @@
-"""The verbs: `fit`, `backtest` and `load`."""
+"""The verbs: `fit`, `backtest`, `tune` and `load`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -14,8 +14,10 @@ from epijax.evaluation.backtest import Entrant, run
 from epijax.evaluation.fitting import fit_model
 from epijax.evaluation.origins import MOST_ORIGINS, Past, choose_days
 from epijax.evaluation.store import Store
+from epijax.evaluation.tuning import Race
 from epijax.forecasters.named import model_for, options_taken, table_name, with_names
 from epijax.forecasters.saved import open_fit
+from epijax.forecasters.tuning import TRIALS, Space, Tunable, Tuning, search
 
 
 def fit(
@@ -72,17 +74,12 @@ def backtest(
     >>> ej.backtest("exponential", ej.read("example:baltimore-1918"), horizon=7, origins=3, window=14)
     <Forecasts by 'exponential' from 3 origins>
     """
-    for each in (panel, *history):
-        require_panel(each)
-    horizon = USUAL_HORIZON[panel.step_days] if horizon is None else horizon
-    require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // panel.step_days)
+    past = Past(panel, tuple(history), window, drop_last, nowcast)
+    horizon = _checked_horizon(past, horizon, seed)
     require_count("--refit", refit, 1, MOST_ORIGINS)
-    require_count("The seed", seed, 0, 2**63 - 1)
-    if window is not None:
-        require_count("--window", window, 2, 100_000)
     return run(
         _entrants(models, panel, options),
-        Past(panel, tuple(history), window, drop_last, nowcast),
+        past,
         choose_days(panel, origins, horizon, every),
         horizon=horizon,
         seed=seed,
@@ -93,9 +90,60 @@ def backtest(
     )
 
 
+def tune(
+    model: Tunable,
+    panel: Panel,
+    space: Space | None = None,
+    *,
+    horizon: int | None = None,
+    origins: int | Date | Iterable[Date] = 10,
+    trials: int = TRIALS,
+    score: str = "log_wis",
+    halving: bool = True,
+    every: int | None = None,
+    window: int | None = None,
+    history: Sequence[Panel] = (),
+    drop_last: int = 0,
+    nowcast: bool = True,
+    seed: int = 0,
+    keep: str | Path | None = None,
+    executor: Executor | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> Tuning:
+    """Find the settings with the lowest mean `score` in a backtest. Other arguments are as in `backtest`.
+
+    `model` is a name, a dataclass, or a function or class that takes the settings as keywords. `space` lists
+    each setting's candidates; a grid of more than `trials` points is sampled. With `halving`, all start on a
+    few origins, and the better half go on to twice as many. `progress` counts those rounds.
+
+    >>> import epijax as ej
+    >>> panel = ej.read("example:baltimore-1918")
+    >>> list(tune("polynomial", panel, {"degree": [0, 1]}, horizon=3, origins=2).table)
+    ['degree', 'log_wis', 'tasks', 'missed', 'reason']
+    """
+    past = Past(panel, tuple(history), window, drop_last, nowcast)
+    horizon = _checked_horizon(past, horizon, seed)
+    days, store = choose_days(panel, origins, horizon, every), None if keep is None else Store(Path(keep))
+    race = Race(past, days, horizon, score, halving, seed, store, executor, progress)
+    return search(model, space, trials, race, options)
+
+
 def load(path: str | Path, model: Any = None) -> Any:
     """Open a saved fit. A file holds no code, so a model that uses your own functions must be given again."""
     return open_fit(path, model)
+
+
+def _checked_horizon(past: Past, horizon: int | None, seed: int) -> int:
+    """The horizon given or else the usual one, once all that a backtest is asked for has been checked."""
+    for each in (past.panel, *past.history):
+        require_panel(each)
+    horizon = USUAL_HORIZON[past.panel.step_days] if horizon is None else horizon
+    require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // past.panel.step_days)
+    require_count("The seed", seed, 0, 2**63 - 1)
+    if past.window is not None:
+        require_count("--window", past.window, 2, 100_000)
+    return horizon
 
 
 def _entrants(models: Any, panel: Panel, options: Mapping[str, Any]) -> dict[str, Entrant]:
