@@ -1,10 +1,11 @@
-"""The posterior's mode by gradient descent through the solver, with the way there kept."""
+"""The posterior's mode by gradient descent through the solver, or by wolves, with the way there kept."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
 import scipy.linalg
 from numpyro.distributions import biject_to
@@ -27,6 +28,9 @@ class MAP:
     The default `optimiser` is L-BFGS, preconditioned by the Fisher information. Any other Optax optimiser
     works on the plain unconstrained parameters, such as log beta. With a random walk, the scales of the
     walk and of the noise stay at the values found with the knots integrated out.
+
+    A `GreyWolf` hunts for `steps` from each start, over the priors' range, and the default optimiser then
+    goes on from each pack's best.
     """
 
     start: Mapping[str, float] | Sequence[Mapping[str, float]] | None = None
@@ -37,10 +41,20 @@ class MAP:
     def __post_init__(self) -> None:
         require_count("tries", self.tries, 1, 1000)
         require_count("steps", self.steps, 1, 1_000_000)
-        if self.optimiser is not None and not hasattr(self.optimiser, "update"):
+        if self._hunts:
+            if self.optimiser.bounds is not None:
+                raise InputError("In a fit the priors give the wolves their range. Drop the bounds.")
+        elif self.optimiser is not None and not callable(getattr(self.optimiser, "update", None)):
             raise InputError(
-                f"optimiser={self.optimiser!r} is not an Optax optimiser, such as optax.adam(0.05)."
+                f"optimiser={self.optimiser!r} is not an Optax optimiser, such as optax.adam(0.05), "
+                "or ej.GreyWolf()."
             )
+
+    @property
+    def _hunts(self) -> bool:
+        from epijax.optimize import GreyWolf  # Only this method pays for importing Optax.
+
+        return isinstance(self.optimiser, GreyWolf)
 
     def starts(self, posterior: Posterior, rng: np.random.Generator) -> np.ndarray:
         if not self.start:
@@ -57,19 +71,22 @@ class MAP:
         starts = self.starts(posterior, work.rng)
         if not self.start:
             starts = np.resize(search.promising(starts, self.tries), (self.tries, density.size))
-        if self.optimiser is None:
+        optimiser, hunted = self.optimiser, None
+        if self._hunts:
+            optimiser, hunted = None, self._hunt(work, starts)
+            starts = hunted[0][:, -1]
+        if optimiser is None:
             starts = np.vstack([starts, found.centre])
         else:
             found = coordinates.blank(density)._replace(centre=found.centre)
-        z = np.linalg.solve(
-            scipy.linalg.block_diag(found.scale_basis, found.basis), (starts - found.centre).T
-        ).T
+        standard = partial(_standard, found)
         if density.knots:
             found = found._replace(scale_basis=0 * found.scale_basis)
-        key = ("descent", len(z), self.steps, self.optimiser)
-        best, loss, path, losses = posterior.keep(key, lambda: Compiled(partial(self._descend, posterior)))(
-            z, found, search.data
-        )
+        best, loss, path, losses = self._minimize(work, optimiser, standard(starts), found)
+        if hunted is not None:
+            # The last start is the mode that every fit looks for first, which had no pack.
+            path = np.hstack([_with_last_row(standard(hunted[0]), path[-1, 0]), path[:, 1:]])
+            losses = np.hstack([_with_last_row(hunted[1], losses[-1, 0]), losses[:, 1:]])
         if not np.isfinite(loss):
             raise FitFailure("the model has no solution at any start")
         draws, vectors = name_draws(search, best[None, None], found)
@@ -82,13 +99,43 @@ class MAP:
         doubts = () if converged else (f"the optimiser did not reach the mode in {self.steps} steps",)
         return Estimate(draws, doubts, {"loss": losses, **way}), vectors
 
-    def _descend(self, posterior: Posterior, z: Any, geometry: coordinates.Geometry, data: Data) -> Any:
-        from epijax.optimize.gradient import minimize  # Only this method pays for importing Optax.
+    def _hunt(self, work: Work, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each pack's best vector and loss by step. A `spread` of 1 is three of each prior's sd."""
+        density, centre = work.search.posterior.density, work.mode.geometry.centre
+        reach = np.ones(density.size)  # For a walk's log knots.
+        precision = np.diag(coordinates.prior_rows(density)[1])
+        reach[: len(precision)] = 3 / precision
+        n = density.scales
+        ranged = coordinates.blank(density)._replace(
+            centre=centre, scale_basis=np.diag(reach[:n] * (not density.knots)), basis=np.diag(reach[n:])
+        )
+        _, _, path, losses = self._minimize(work, self.optimiser, (starts - centre) / reach, ranged)
+        return centre + path * reach, losses
 
-        def loss(z: Any) -> Any:
-            return coordinates.potential(posterior.density, z, geometry, data)
+    def _minimize(self, work: Work, optimiser: Any, z: np.ndarray, geometry: coordinates.Geometry) -> Any:
+        from epijax.optimize import GreyWolf, minimize
 
-        return minimize(loss, z, self.optimiser, self.steps, tolerance=1e-5)
+        posterior, steps = work.search.posterior, self.steps
+        seed = optimiser.seed if isinstance(optimiser, GreyWolf) else 0
+        density = posterior.density
+
+        def search(z: Any, geometry: coordinates.Geometry, data: Data, salt: Any) -> Any:
+            loss = partial(coordinates.potential, density, geometry=geometry, data=data)
+            return minimize(loss, z, optimiser, steps, 1e-5, jax.random.fold_in(jax.random.key(seed), salt))
+
+        compiled = posterior.keep(("descent", len(z), steps, optimiser), lambda: Compiled(search))
+        return compiled(z, geometry, work.search.data, work.rng.spawn(1)[0].integers(2**32, dtype=np.uint32))
+
+
+def _standard(geometry: coordinates.Geometry, vectors: np.ndarray) -> np.ndarray:
+    """Where `vectors`, along their last axis, lie in a linear geometry's coordinates."""
+    basis = scipy.linalg.block_diag(geometry.scale_basis, geometry.basis)
+    rows = (vectors - geometry.centre).reshape(-1, len(basis))
+    return np.linalg.solve(basis, rows.T).T.reshape(vectors.shape)
+
+
+def _with_last_row(rows: np.ndarray, constant: np.ndarray) -> np.ndarray:
+    return np.concatenate([rows, np.broadcast_to(constant, rows[:1].shape)])
 
 
 def _vector(posterior: Posterior, start: Mapping[str, float]) -> np.ndarray:

@@ -35,7 +35,7 @@ def save(fit: "CompartmentalFit", path: str | Path) -> None:
             f"{row}.{table}.{i}": a for table, named in tables.items() for i, a in enumerate(named.values())
         }
     settings: Any = fit.settings
-    # An Optax optimiser is code, so a loaded fit refits with the default one.
+    # An optimiser may be code, so a loaded fit refits with the default one.
     options = {f.name: getattr(settings, f.name) for f in fields(settings) if f.name != "optimiser"}
     header = {
         "kind": "compartmental",
