@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from epijax.api import backtest, fit, load
+    from epijax.api import backtest, fit, load, tune
     from epijax.data.errors import InputError
     from epijax.data.forecast import Forecast
     from epijax.data.forecast_files import read_forecasts
@@ -49,17 +49,19 @@ if TYPE_CHECKING:
     from epijax.forecasters.baselines import Flat, Polynomial, SeasonalNaive
     from epijax.forecasters.ensemble import Ensemble, ensemble
     from epijax.forecasters.exponential import Exponential
+    from epijax.forecasters.networks import ANNGWO, CNNLSTM, LSTM, TFT, BiLSTM, CNNBiLSTM
     from epijax.forecasters.presets import SEIHR, SEIR, SEIRD, SEIRS, SIR
     from epijax.inference.calibration import calibrate
     from epijax.inference.checks import compare, prior_check
     from epijax.inference.cori import cori
     from epijax.inference.model import CompartmentalModel
-    from epijax.optimize.gradient import minimize
+    from epijax.neural.model import Neural
+    from epijax.optimize import GreyWolf, minimize
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "api": ["backtest", "fit", "load"],
+    "api": ["backtest", "fit", "load", "tune"],
     "data.errors": ["InputError"],
     "data.forecast": ["Forecast"],
     "data.forecasts": ["Forecasts"],
@@ -68,6 +70,8 @@ _HOMES = {
     "evaluation.scores": ["score"],
     "forecasters.baselines": ["Flat", "Polynomial", "SeasonalNaive"],
     "forecasters.ensemble": ["Ensemble", "ensemble"],
+    "forecasters.networks": ["ANNGWO", "CNNLSTM", "LSTM", "TFT", "BiLSTM", "CNNBiLSTM"],
+    "neural.model": ["Neural"],
     "data.late": ["nowcast"],
     "data.panel": ["Panel"],
     "data.protocols": ["Fitted", "Model"],
@@ -106,7 +110,7 @@ _HOMES = {
     "forecasters.exponential": ["Exponential"],
     "inference.cori": ["cori"],
     "inference.model": ["CompartmentalModel"],
-    "optimize.gradient": ["minimize"],
+    "optimize": ["GreyWolf", "minimize"],
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from epijax.data import archive
 from epijax.data.by_step import by_step
-from epijax.data.errors import InputError, require_count
+from epijax.data.errors import require_count
 from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.late import nowcast
 from epijax.data.panel import Panel, require_panel
@@ -21,8 +21,8 @@ from epijax.data.rates import is_whole, most_possible
 from epijax.data.results import status_counts, status_table, warn_of_refit
 from epijax.data.seeds import region_rng
 from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON, unit
+from epijax.data.streams import main_series
 from epijax.forecasters.past_errors import ENOUGH, PATHS, Paths
-from epijax.forecasters.streams import match_streams
 
 _STALE = 4  # times the usual horizon: a region that has been silent for longer has stopped reporting
 # The draws that `quantiles_of` picks, since sorting is several times faster than its 23 selections.
@@ -65,11 +65,7 @@ class Baseline(ABC):
         """Take each region on its own; `horizon` and `history` change nothing."""
         require_panel(panel)
         require_count("The seed", seed, 0, 2**63 - 1)
-        try:
-            series = match_streams(["cases"], panel)["cases"]
-        except InputError:
-            series = panel.totals[0]
-        return BaselineFit(self, nowcast(panel), series, int(seed))
+        return BaselineFit(self, nowcast(panel), main_series(panel), int(seed))
 
     @abstractmethod
     def judge(self, record: Record) -> Verdict:

@@ -10,10 +10,10 @@ import numpy as np
 from epijax.data.contacts import read_contacts
 from epijax.data.errors import InputError
 from epijax.data.panel import Panel
+from epijax.data.streams import match_streams
 from epijax.dynamics.observation import Delay
 from epijax.dynamics.spec import PARTS, NeedsModel, from_spec, matches, to_spec
 from epijax.forecasters.presets import FORMULAS, SEIHR, SEIR, SEIRD, SEIRS, SIR, SeveralStreams, for_panel
-from epijax.forecasters.streams import match_streams
 from epijax.inference import storage
 from epijax.inference.fit import METHODS, CompartmentalFit
 from epijax.inference.model import CompartmentalModel

@@ -8,9 +8,9 @@ import numpy as np
 from epijax.data.errors import InputError, require_count
 from epijax.data.panel import Panel
 from epijax.data.rates import NOT_COUNTS, unlike_counts
+from epijax.data.streams import match_streams
 from epijax.forecasters.diseases import check_immune, checked_days, periods_of
 from epijax.forecasters.exponential_fit import ExponentialFit, Growth
-from epijax.forecasters.streams import match_streams
 from epijax.inference.fit import METHODS
 from epijax.inference.growth import FEWEST_REPORTS, Regression, Reports, regress
 from epijax.inference.interval import Gamma, Given, Shares, Stages, interval_of

@@ -5,7 +5,7 @@ A family is imported only when it is named, so that a baseline loads no JAX.
 
 import runpy
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -19,6 +19,8 @@ class Named(NamedTuple):
     builder: str
     """A function `(name, panel, settings) -> Model` of this package, as `module:function`."""
     settings: tuple[str, ...] = ()
+    space: Mapping[str, Sequence[Any]] = {}
+    """What `epijax.tune` tries unless told otherwise."""
 
 
 _PRESET = "compartmental:named"
@@ -28,6 +30,16 @@ _GENERATION = ("generation_days", "generation_sd", "generation_interval")
 _REPORTING = ("fraction", "delay", "delay_days", "current", "imported")
 _SIR = ("beta", "disease", "infectious_days", "immune", *_REPORTING, *_STRUCTURE)
 _SEIR = (*_SIR, "latent_days")
+_NETWORK = "networks:named"
+_TRAINING = tuple(
+    "series window horizon loss scaling calendar steps batch optimiser learning_rate schedule clip "
+    "weight_decay polish seeds validation patience catch_up".split()
+)
+_RECURRENT = Named(
+    _NETWORK,
+    (*_TRAINING, "units", "layers", "filters", "kernel", "pooling", "pool_size", "dropout", "activation"),
+    {"units": (16, 32, 64), "dropout": (0.0, 0.2), "learning_rate": (0.003, 0.01)},
+)
 
 MODELS = {
     "seir": Named(_PRESET, _SEIR),
@@ -38,7 +50,18 @@ MODELS = {
     "exponential": Named("exponential_named:named", (*_PERIODS, *_GENERATION, "immune")),
     "flat": Named("baselines:named"),
     "seasonal": Named("baselines:named", ("period",)),
-    "polynomial": Named("baselines:named", ("degree", "window")),
+    "polynomial": Named("baselines:named", ("degree", "window"), {"degree": (0, 1, 2, 3)}),
+    **dict.fromkeys(("lstm", "bilstm", "cnn-lstm", "cnn-bilstm"), _RECURRENT),
+    "tft": Named(
+        _NETWORK,
+        (*_TRAINING, "hidden", "heads", "dropout"),
+        {"hidden": (16, 32), "dropout": (0.0, 0.1, 0.3), "learning_rate": (0.003, 0.01)},
+    ),
+    "ann-gwo": Named(
+        _NETWORK,
+        (*_TRAINING, "wolves", "lags", "hidden", "activation"),
+        {"hidden": ((4,), (10,), (6, 3), (10, 4)), "wolves": (50, 100, 150)},
+    ),
 }
 PRESETS = tuple(name for name, entry in MODELS.items() if entry.builder == _PRESET)
 WAYS = ("mean", "median", "pool", "learnt")

@@ -11,13 +11,13 @@ import numpyro.distributions as dist
 
 from epijax.data.errors import InputError
 from epijax.data.panel import Panel
+from epijax.data.streams import match_streams
 from epijax.dynamics.curves import Argument, Covariate, Derived, Entry, Linear
 from epijax.dynamics.flows import Branch, Flow, Importation, Infection, Transition
 from epijax.dynamics.noise import NegativeBinomial
 from epijax.dynamics.observation import Delay, Incidence, Observation, Prevalence
 from epijax.dynamics.walks import RandomWalk
 from epijax.forecasters.diseases import Periods, check_immune, checked_days, periods_of
-from epijax.forecasters.streams import match_streams
 from epijax.inference.fit import CompartmentalFit
 from epijax.inference.model import CompartmentalModel
 

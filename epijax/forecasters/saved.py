@@ -15,6 +15,7 @@ KINDS = {
     "compartmental": "compartmental:restore",
     "exponential": "exponential_named:restore",
     "baseline": "baselines:restore",
+    "neural": "networks:restore",
     "ensemble": "ensemble:restore",
 }
 """By a file's `kind`, the `restore(header, arrays, model)` that gives its fit back. Imported when needed."""

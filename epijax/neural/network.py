@@ -1,0 +1,90 @@
+"""Any Flax module as a pure function of one vector of weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float, PyTree
+
+from epijax.neural.inputs import Inputs
+
+
+class Member(NamedTuple):
+    """One seed's network. An optimiser's update of one long vector is quicker than of a hundred short ones."""
+
+    weights: Float[Any, " size"]
+    rest: list[Any]
+    """What is not trained, such as batch statistics and the state of dropout."""
+
+
+@dataclass(frozen=True)
+class Network:
+    """The structure alone. Equal networks share their compiled code."""
+
+    learning: nnx.GraphDef
+    predicting: nnx.GraphDef
+    trees: tuple[Any, Any]
+    shapes: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def of(cls, module: nnx.Module) -> tuple[Self, Member]:
+        module.eval()
+        predicting = nnx.graphdef(module)
+        module.train()
+        learning, *states = nnx.split(module, nnx.Param, ...)
+        (weights, of_weights), (rest, of_rest) = map(jax.tree.flatten, states)
+        network = cls(learning, predicting, (of_weights, of_rest), tuple(map(np.shape, weights)))
+        return network, Member(np.concatenate([np.ravel(each) for each in weights], dtype=np.float32), rest)
+
+    def split(self, weights: Any) -> list[Any]:
+        ends = np.cumsum([prod(shape) for shape in self.shapes])
+        return [
+            weights[end - prod(shape) : end].reshape(shape)
+            for end, shape in zip(ends, self.shapes, strict=True)
+        ]
+
+    def module(self, graph: nnx.GraphDef, parts: list[Array], rest: list[Array]) -> Any:
+        return nnx.merge(graph, self.trees[0].unflatten(parts), self.trees[1].unflatten(rest), copy=True)
+
+    def learn(self, parts: list[Array], rest: list[Array], inputs: Inputs) -> tuple[Array, list[Array]]:
+        """The outputs in training, and the rest afterwards."""
+        module = self.module(self.learning, parts, rest)
+        return module(inputs), jax.tree.leaves(nnx.state(module, nnx.Not(nnx.Param)))
+
+    @partial(jax.jit, static_argnums=(0, 3))
+    def predict(self, member: Member, inputs: Inputs, method: str = "__call__") -> PyTree:
+        return getattr(self.module(self.predicting, self.split(member.weights), member.rest), method)(inputs)
+
+    def to_arrays(self, member: Member) -> dict[str, np.ndarray]:
+        """By each one's place in the module. Random keys serve training alone, and are left out."""
+        leaves = zip(self._names, [*self.split(np.asarray(member.weights)), *member.rest], strict=True)
+        return {name: np.asarray(leaf) for name, leaf in leaves if not _is_key(leaf)}
+
+    def from_arrays(self, fresh: Member, arrays: Mapping[str, np.ndarray]) -> Member:
+        names = self._names
+        weights = [
+            arrays[name].reshape(shape).ravel() for name, shape in zip(names, self.shapes, strict=False)
+        ]
+        rest = zip(names[len(weights) :], fresh.rest, strict=True)
+        return Member(
+            np.concatenate(weights), [leaf if _is_key(leaf) else arrays[name] for name, leaf in rest]
+        )
+
+    @property
+    def _names(self) -> list[str]:
+        states = (tree.unflatten(range(tree.num_leaves)) for tree in self.trees)
+        return [
+            jax.tree_util.keystr(path, simple=True, separator=".")
+            for state in states
+            for path, _ in jax.tree.leaves_with_path(state)
+        ]
+
+
+def _is_key(leaf: Any) -> bool:
+    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)

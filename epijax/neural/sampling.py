@@ -1,0 +1,74 @@
+"""Which windows a network learns from, and which are held back to judge it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from epijax.neural.encoding import VALUE, Table
+from epijax.neural.windows import Windows, gather
+
+
+class Origins(NamedTuple):
+    """Windows by their series, their last row, and the first row whose count they may not see."""
+
+    series: Int[np.ndarray, " ..."]
+    row: Int[np.ndarray, " ..."]
+    end: Int[np.ndarray, " ..."]
+
+    @property
+    def size(self) -> int:
+        return self.row.size
+
+    def take(self, which: np.ndarray) -> "Origins":
+        return Origins(self.series[which], self.row[which], self.end[which])
+
+    def spaced(self, count: int) -> "Origins":
+        """Exactly `count`, evenly through them all."""
+        # A fixed stride could share a factor with 7, or with a series' length, and so favour some days.
+        jitter = np.arange(count) * 0.6180339887498949 % 1
+        return self.take(((np.arange(count) + jitter) * self.size / count).astype(int))
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """A table, and its windows of `window` steps."""
+
+    table: Table
+    window: int
+
+    def windows(self, origins: Origins, horizon: int) -> Windows:
+        return gather(*self._on_device, *origins, self.window, horizon)
+
+    def latest(self, count: int) -> Origins:
+        """The newest window of each of the first `count` series."""
+        end = self.table.end[:count].astype(np.int32)
+        return Origins(np.arange(count, dtype=np.int32), end - 1, end)
+
+    def between(self, first: np.ndarray, end: np.ndarray, horizon: int) -> Origins:
+        """Those that end from each series' row `first` on, and have a target before its row `end`.
+
+        A window must hold a case or come before one: the empty months before an outbreak teach nothing.
+        """
+        counts = np.maximum(end - 1 - first, 0)
+        series = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        row = (np.arange(len(series)) - (counts.cumsum() - counts - first)[series]).astype(np.int32)
+        known, cases = self._running
+        stop = end.astype(np.int32)[series]
+        start, last = row + 1 - self.window, np.minimum(row + 1 + horizon, stop)
+        usable = (known[row + 1] > known[start]) & (known[last] > known[row + 1])
+        lively = usable & ((cases[last] > cases[start]) | (row % 8 == 0))
+        return Origins(series, row, stop).take(lively if lively.any() else usable)
+
+    @cached_property
+    def _running(self) -> tuple[np.ndarray, np.ndarray]:
+        values = self.table.rows[:, VALUE]
+        known, cases = (np.pad(each.cumsum(dtype=np.int32), (1, 0)) for each in (values >= 0, values > 0))
+        return known, cases
+
+    @cached_property
+    def _on_device(self) -> tuple[jax.Array, jax.Array]:
+        return jax.device_put((self.table.rows, self.table.static))
