@@ -160,8 +160,8 @@ def _check(trials: int, score: str) -> None:
 
 
 def _space_of(model: Tunable, space: Space | None) -> Space:
-    if space is None and isinstance(model, str):
-        space = getattr(MODELS.get(model.lower()), "space", {})
+    if space is None and isinstance(model, str) and model.lower() in MODELS:
+        space = MODELS[model.lower()].space
     if not isinstance(space, Mapping) or not space:
         raise InputError(
             "There is nothing to search. Give a space of each setting's candidates, as in {'degree': [1, 2]}."

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks.peers import wolves as network
+from benchmarks.wolves import problem
 from epijax import InputError
 from epijax.optimize import GreyWolf, minimize
 from epijax.optimize.wolves import _uniform_pair
@@ -56,6 +58,23 @@ def test_only_the_published_update_is_drawn_to_the_origin():
     assert median_loss("published", 0, False) < 1e-20
     assert median_loss("published", 0, True) > 100
     assert 0.5 < median_loss("unbiased", 0, False) / median_loss("unbiased", 0, True) < 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shift", [0.0, 3.0])
+def test_the_default_trains_a_network_as_well_as_the_published_update(shift):
+    inputs, targets = problem()
+
+    @partial(jax.jit, static_argnums=0)
+    def train(update, key):
+        wolves, start = GreyWolf(bounds=(shift - 1, shift + 1), update=update), jnp.full((1, 129), shift)
+        return minimize(lambda w: network.loss(w - shift, inputs, targets, jnp), start, wolves, 500, key=key)
+
+    ours, published = (
+        np.median([train(update, jax.random.key(seed)).loss for seed in range(9)])
+        for update in ("unbiased", "published")
+    )
+    assert ours < 1.02 * published
 
 
 def test_a_shift_of_the_problem_shifts_the_whole_path(x64):
