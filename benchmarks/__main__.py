@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import jax
 
-SUITES = ("solves", "commands", "reading", "scoring", "strata", "inference")
+SUITES = ("solves", "commands", "reading", "scoring", "strata", "networks", "wolves", "inference")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", choices=SUITES, action="append", help="`inference` needs CmdStan")

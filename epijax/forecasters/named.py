@@ -38,7 +38,7 @@ _TRAINING = tuple(
 _RECURRENT = Named(
     _NETWORK,
     (*_TRAINING, "units", "layers", "filters", "kernel", "pooling", "pool_size", "dropout", "activation"),
-    {"units": (16, 32, 64), "dropout": (0.0, 0.2), "learning_rate": (0.003, 0.01)},
+    {"units": (16, 32, 64), "dropout": (0.0, 0.2), "learning_rate": (0.005, 0.02)},
 )
 
 MODELS = {
@@ -55,7 +55,7 @@ MODELS = {
     "tft": Named(
         _NETWORK,
         (*_TRAINING, "hidden", "heads", "dropout"),
-        {"hidden": (16, 32), "dropout": (0.0, 0.1, 0.3), "learning_rate": (0.003, 0.01)},
+        {"hidden": (16, 32), "dropout": (0.0, 0.1, 0.3), "learning_rate": (0.005, 0.02)},
     ),
     "ann-gwo": Named(
         _NETWORK,

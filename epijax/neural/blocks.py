@@ -141,11 +141,11 @@ def _backward(activation: Any, kept: Any, slopes: State) -> tuple[Array, ...]:
             (of_hidden + of_output, of_cell)
         )
         of_joined = transposed @ of_gates
-        return (of_kernel + of_gates @ joined.T, of_joined[:units], of_cell), of_joined[units:]
+        return (of_kernel + joined @ of_gates.T, of_joined[:units], of_cell), of_joined[units:]
 
-    start = jnp.zeros_like(kernel), jnp.zeros_like(slopes[1]), slopes[1]
+    start = jnp.zeros_like(transposed), jnp.zeros_like(slopes[1]), slopes[1]
     (of_kernel, of_hidden, of_cell), of_x = jax.lax.scan(step, start, (slopes[0], *by_step), reverse=True)
-    return of_kernel, of_x, of_hidden, of_cell
+    return of_kernel.T, of_x, of_hidden, of_cell
 
 
 _unrolled.defvjp(_forward, _backward)

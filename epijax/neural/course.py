@@ -20,11 +20,12 @@ from epijax.neural import errors
 from epijax.neural.encoding import Encoding
 from epijax.neural.fit import NeuralFit
 from epijax.neural.inputs import Shape
+from epijax.neural.learner import Learner
 from epijax.neural.losses import LOSSES
 from epijax.neural.network import Member, Network
 from epijax.neural.predictor import Predictor, in_blocks
 from epijax.neural.sampling import Corpus, Origins
-from epijax.neural.training import SCHEDULES, Check, Learner, Trainer
+from epijax.neural.training import CATCH_UP, SCHEDULES, Check, Trainer
 from epijax.neural.windows import Framing, Windows
 from epijax.optimize import GreyWolf
 
@@ -56,7 +57,7 @@ def train(
     framing = _framing(model, encoding, asked)
     reach = framing.horizon * ceil(min(asked, 2 * _LONGEST_DIRECT) / framing.horizon)
     corpus = Corpus(encoding.table(sources, framing.window, reach), framing.window)
-    held = min(2 * reach, len(panel.dates) // 5) if model.validation is None else model.validation
+    held = min(reach, len(panel.dates) // 5) if model.validation is None else model.validation
     older, held_back, newer = _split(corpus, [each for each, _ in sources], held, framing.horizon)
     if not older.size:
         return NeuralFit(model, panel, series, seed, encoding, None, 0, pd.DataFrame())
@@ -85,7 +86,7 @@ def train(
     steps = model.steps or (_WOLF_STEPS if pack else round(60 * older.size**0.25))
     descent = model.polish if pack else steps
     catching_up = bool(model.catch_up and held_back.size and descent)
-    meter = _Meter(progress, model.seeds * (steps * bool(pack) + descent * (1 + 0.25 * catching_up)))
+    meter = _Meter(progress, model.seeds * (steps * bool(pack) + descent * (1 + CATCH_UP * catching_up)))
     rate = 1.0 if own else model.learning_rate
     trainer = Trainer(learner, corpus, framing, errors.prior_of(first), judged, rate, meter.add)
     schedule = SCHEDULES[model.schedule] if isinstance(model.schedule, str) else model.schedule

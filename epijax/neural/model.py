@@ -65,15 +65,15 @@ class Neural:
     batch: int = 64
     optimiser: optax.GradientTransformation | GreyWolf | None = None
     """AdamW by default. An Optax optimiser brings its own learning rate, which `schedule` multiplies."""
-    learning_rate: float = 0.01
+    learning_rate: float = 0.02
     schedule: str | Callable[[np.ndarray], np.ndarray] = "cosine"
     clip: float = 1.0
-    weight_decay: float = 0.05
+    weight_decay: float = 0.2
     polish: int = 0
     """Gradient steps after the wolves."""
     seeds: int = 2
     validation: int | None = None
-    """The latest steps that are held back: twice the horizon, and at most a fifth."""
+    """The latest steps that are held back: the horizon, and at most a fifth."""
     patience: int = 4
     catch_up: bool = True
     """Whether training ends with a short run on the held-back dates too."""

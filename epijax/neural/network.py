@@ -42,6 +42,12 @@ class Network:
         network = cls(learning, predicting, (of_weights, of_rest), tuple(map(np.shape, weights)))
         return network, Member(np.concatenate([np.ravel(each) for each in weights], dtype=np.float32), rest)
 
+    @property
+    def kernels(self) -> Float[np.ndarray, " size"]:
+        """1 for the weights of matrices, and 0 for biases and scales, which should not decay."""
+        matrices = [len(shape) > 1 and shape[-1] > 1 for shape in self.shapes]
+        return np.repeat(np.float32(matrices), [prod(shape) for shape in self.shapes])
+
     def split(self, weights: Any) -> list[Any]:
         ends = np.cumsum([prod(shape) for shape in self.shapes])
         return [

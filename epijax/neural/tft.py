@@ -13,6 +13,7 @@ from epijax.data.errors import InputError, require_count
 from epijax.neural.blocks import LSTM, Dense, Dropout, Features, LayerNorm, Steps, constant, weights
 from epijax.neural.inputs import Inputs, Shape, Variable
 
+_GAIN = 1.0
 _LAG_GAIN = 4.0  # Adam moves all weights alike, and a logit has much further to go than the others.
 
 
@@ -57,10 +58,12 @@ class GatedResidual(nnx.Module):
         self.gate = Gate(hidden, outputs, dropout, rngs, stack)
 
     def __call__(self, x: Features, context: Features | None = None) -> Features:
-        hidden = self.first(x)
+        return self.finish(self.first(x), x if self.skip is None else self.skip(x), context)
+
+    def finish(self, hidden: Features, skip: Features, context: Features | None = None) -> Features:
         if self.context is not None and context is not None:
-            hidden += jnp.tile(self.context(context), x.shape[-1] // context.shape[-1])
-        return self.gate(self.second(jax.nn.elu(hidden)), x if self.skip is None else self.skip(x))
+            hidden += jnp.tile(self.context(context), hidden.shape[-1] // context.shape[-1])
+        return self.gate(self.second(jax.nn.elu(hidden)), skip)
 
 
 class Selection(nnx.Module):
@@ -71,9 +74,7 @@ class Selection(nnx.Module):
     ) -> None:
         count = len(variables)
         self.categories = tuple(each.categories for each in variables)
-        self.slope, self.offset = (weights((count, hidden, 1), 1.0, rngs) for _ in range(2))
-        self.absent = constant((count, hidden, 1))
-        self.tables = nnx.List([weights((hidden, size), 1.0, rngs) for size in self.categories if size])
+        self.embedding = weights((count, hidden, max(3, *self.categories)), 1.0, rngs)
         self.each = GatedResidual((hidden,) * 3, dropout, rngs, (count,))
         self.choose = GatedResidual((count * hidden, hidden, count), dropout, rngs, context=context)
         # Normalised over so few variables, the logits would start far apart and could not draw level.
@@ -82,19 +83,30 @@ class Selection(nnx.Module):
     def __call__(
         self, columns: Features, missing: Features | None = None, context: Features | None = None
     ) -> tuple[Features, Features]:
-        embedded = self.slope[...] * columns[:, None] + self.offset[...]
-        if missing is not None:
-            embedded += self.absent[...] * missing[:, None]
-        if self.tables:
-            tables = iter(self.tables)
-            embedded = jnp.stack(
-                [
-                    next(tables)[...] @ jax.nn.one_hot(columns[at], size, axis=0) if size else embedded[at]
-                    for at, size in enumerate(self.categories)
-                ]
-            )
-        shares = jax.nn.softmax(self.choose(embedded.reshape(-1, columns.shape[-1]), context), axis=0)
-        return (shares[:, None] * self.each(embedded)).sum(axis=0), shares
+        table, each, choose = self.embedding[...], self.each, self.choose
+        count, _, size = table.shape
+        flags = jnp.zeros_like(columns) if missing is None else missing
+        # A number is [value, 1, missing] and a code is one-hot, so one table embeds both.
+        plain = jnp.stack(
+            [
+                jax.nn.one_hot(column, size, axis=0)
+                if coded
+                else jnp.pad(jnp.stack([_GAIN * column, 0 * column + 1, flag]), ((0, size - 3), (0, 0)))
+                for column, flag, coded in zip(columns, flags, self.categories, strict=True)
+            ]
+        )
+
+        # A layer on the embeddings is first multiplied into the table, which saves two fifths of the work.
+        def on_all(layer: Dense | None) -> Features:
+            assert layer is not None
+            kernel = jnp.einsum("ovh,vhk->ovk", layer.kernel[...].reshape(-1, *table.shape[:2]), table)
+            return kernel.reshape(len(kernel), -1) @ plain.reshape(count * size, -1) + layer.bias[...]
+
+        shares = jax.nn.softmax(choose.finish(on_all(choose.first), on_all(choose.skip), context), axis=0)
+        transformed = each.finish(
+            each.first.kernel[...] @ table @ plain + each.first.bias[...], table @ plain
+        )
+        return (shares[:, None] * transformed).sum(axis=0), shares
 
 
 class Attention(nnx.Module):

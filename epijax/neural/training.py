@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-from epijax.neural.losses import LOSSES, Prior
-from epijax.neural.network import Member, Network
+from epijax.neural.learner import Learner, Learning
+from epijax.neural.losses import Prior
+from epijax.neural.network import Member
 from epijax.neural.sampling import Corpus, Origins
-from epijax.neural.windows import Batch, Framing, Targets
-from epijax.optimize import GreyWolf, minimize
+from epijax.neural.windows import Batch, Framing
+from epijax.optimize import GreyWolf
 
 SCHEDULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "cosine": lambda done: np.minimum(done / 0.05, 0.05 + 0.475 * (1 + np.cos(np.pi * done))),
@@ -28,73 +26,8 @@ CHECKS = 10
 _TOLERANCE = (
     1.01  # One stretch of dates is a noisy judge, so a longer-trained network may be this much worse.
 )
-_CATCH_UP, _CATCH_UP_RATE = 0.25, 0.2
-
-
-@dataclass(frozen=True)
-class Learner:
-    """What the compiled steps depend on."""
-
-    network: Network
-    loss: str
-    batch: int
-    optimiser: optax.GradientTransformation | None
-    clip: float
-    weight_decay: float
-
-    @property
-    def steps_a_call(self) -> int:
-        return ceil(1024 / self.batch)
-
-    @property
-    def _stepper(self) -> optax.GradientTransformation:
-        # The learning rate comes as data, so that no schedule or rate compiles anew.
-        own = self.optimiser or optax.adamw(1.0, b2=0.99, weight_decay=self.weight_decay)
-        return optax.chain(optax.clip_by_global_norm(self.clip), own)
-
-    @partial(jax.jit, static_argnums=0)
-    def mean_loss(self, outputs: Array, prior: Prior, batch: Batch) -> Array:
-        known = ~jnp.isnan(batch.targets.low)
-        targets = Targets(*(jnp.where(known, each, 0.0) for each in batch.targets))
-        losses = LOSSES[self.loss](outputs, prior, batch.frame, targets)
-        return jnp.where(known, losses, 0.0).sum() / jnp.maximum(known.sum(), 1)
-
-    @partial(jax.jit, static_argnums=0)
-    def start(self, weights: Array) -> Any:
-        return self._stepper.init(weights)
-
-    @partial(jax.jit, static_argnums=0)
-    def advance(
-        self, member: Member, state: Any, prior: Prior, batches: Batch, rates: Float[Array, " step"]
-    ) -> tuple[tuple[Member, Any], Float[Array, " step"]]:
-        """A step for each of `rates`, and each one's loss."""
-
-        def loss(parts: list[Array], rest: list[Array], batch: Batch) -> tuple[Array, list[Array]]:
-            outputs, rest = self.network.learn(parts, rest, batch.inputs)
-            return self.mean_loss(outputs, prior, batch), rest
-
-        def step(carried: tuple[Member, Any], now: tuple[Batch, Array]) -> tuple[tuple[Member, Any], Array]:
-            ((weights, rest), state), (batch, rate) = carried, now
-            (value, rest), parts = jax.value_and_grad(loss, has_aux=True)(
-                self.network.split(weights), rest, batch
-            )
-            slope = jnp.concatenate([part.ravel() for part in parts])
-            # One batch that overflows must not spoil the weights for good.
-            update, state = self._stepper.update(jnp.where(jnp.isfinite(slope), slope, 0.0), state, weights)
-            return (Member(weights + rate * update, rest), state), value
-
-        batches = jax.tree.map(lambda leaf: leaf.reshape(len(rates), -1, *leaf.shape[1:]), batches)
-        return jax.lax.scan(step, (member, state), (batches, rates))
-
-    @partial(jax.jit, static_argnums=(0, 1, 2))
-    def hunt(self, pack: GreyWolf, steps: int, member: Member, prior: Prior, batch: Batch, key: Array) -> Any:
-        def loss(weights: Array) -> Array:
-            return self.mean_loss(
-                self.network.predict(Member(weights, member.rest), batch.inputs), prior, batch
-            )
-
-        found = minimize(loss, member.weights[None], pack, steps, key=key)
-        return found.best, found.losses[0]
+CATCH_UP = 0.6
+"""The last run's steps and learning rate, as a share of the first's, and its share of recent windows."""
 
 
 class Check(NamedTuple):
@@ -131,10 +64,11 @@ class Trainer:
         rates = np.pad(schedule(np.arange(1, steps + 1) / steps), (0, calls * size - steps)).reshape(
             calls, size
         )
-        state, best, checks = self.learner.start(member.weights), (member, 0), list[Check]()
+        learning, best, checks = self.learner.start(member), (member, 0), list[Check]()
         least, waited, done = np.inf, 0, 0
         for stretch in np.array_split(rates, min(CHECKS, calls)):
-            member, state, loss = self._run(member, state, stretch, lambda n: self._drawn(origins, n, rng))
+            learning, loss = self._run(learning, stretch, lambda count: self._drawn(origins, count, rng))
+            member = learning[0]
             done = min(done + stretch.size, steps)
             checks.append(Check(done, loss, self.judge(member)))
             if not self.held_back or checks[-1].validation <= least * _TOLERANCE:
@@ -146,19 +80,17 @@ class Trainer:
     def catch_up(
         self, member: Member, older: Origins, newer: Origins, steps: int, rng: np.random.Generator
     ) -> Member:
-        """A short, gentle run that takes in the held-back dates, which are the most like those to come."""
+        """A shorter, gentler run that takes in the held-back dates, which are the most like those to come."""
         size = self.learner.steps_a_call
-        count = ceil(_CATCH_UP * steps)
-        rates = np.pad(
-            _CATCH_UP_RATE * SCHEDULES["cosine"](np.arange(1, count + 1) / count), (0, -count % size)
-        )
+        count = ceil(CATCH_UP * steps)
+        rates = np.pad(CATCH_UP * SCHEDULES["cosine"](np.arange(1, count + 1) / count), (0, -count % size))
 
         def mixed(count: int) -> Origins:
-            recent = rng.random(count) < max(0.3, newer.size / (newer.size + older.size))
+            recent = rng.random(count) < max(CATCH_UP, newer.size / (newer.size + older.size))
             both = zip(self._drawn(newer, count, rng), self._drawn(older, count, rng), strict=True)
             return Origins(*(np.where(recent, *pair) for pair in both))
 
-        return self._run(member, self.learner.start(member.weights), rates.reshape(-1, size), mixed)[0]
+        return self._run(self.learner.start(member), rates.reshape(-1, size), mixed)[0][0]
 
     def hunt(
         self, member: Member, origins: Origins, pack: GreyWolf, steps: int, rng: np.random.Generator
@@ -186,18 +118,17 @@ class Trainer:
 
     def _run(
         self,
-        member: Member,
-        state: Any,
+        learning: Learning,
         rates: Float[np.ndarray, "call step"],
         draw: Callable[[int], Origins],
-    ) -> tuple[Member, Any, float]:
+    ) -> tuple[Learning, float]:
         losses = []
         for row in (self.learning_rate * rates).astype(np.float32):
             batches = self._batch(draw(len(row) * self.learner.batch))
-            (member, state), loss = self.learner.advance(member, state, self.prior, batches, row)
-            losses.append(np.asarray(loss))
+            learning, loss = self.learner.advance(learning, self.prior, batches, row)
+            losses.append(loss)
             self.advanced(len(row))
-        return member, state, float(np.mean(losses))
+        return learning, float(np.mean(losses))
 
     def _batch(self, origins: Origins) -> Batch:
         return self.framing.batch(self.corpus.windows(origins, self.framing.horizon))
