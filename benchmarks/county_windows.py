@@ -30,9 +30,12 @@ def simulated(file: Path, counties: int = 3115, days: int = 793) -> Path:
     columns |= {name: wave + rng.normal(size=mean.shape) for name in OBSERVED}
     columns |= {name: rng.random((counties, 1)) + 0 * day for name in STATIC}
     index = pd.MultiIndex.from_product(
-        [[f"{code:05}" for code in range(counties)], pd.date_range("2020-01-22", periods=days)], names=["fips", "date"]
+        [[f"{code:05}" for code in range(counties)], pd.date_range("2020-01-22", periods=days)],
+        names=["fips", "date"],
     )
-    pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index).reset_index().to_parquet(file)
+    pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index).reset_index().to_parquet(
+        file
+    )
     return file
 
 
@@ -45,7 +48,9 @@ def read(file: Path, until: str | None = "2021-12-14") -> ej.Panel:
 
 def standardised(counts: np.ndarray, panel: ej.Panel) -> np.ndarray:
     past = panel.counts().values[:, :-HORIZON]
-    return (counts - np.nanmean(past, axis=1, keepdims=True)) / np.nanstd(past, axis=1, keepdims=True).clip(0.1)
+    return (counts - np.nanmean(past, axis=1, keepdims=True)) / np.nanstd(past, axis=1, keepdims=True).clip(
+        0.1
+    )
 
 
 def for_peers(panel: ej.Panel) -> pd.DataFrame:
@@ -55,16 +60,23 @@ def for_peers(panel: ej.Panel) -> pd.DataFrame:
     columns = {k: np.arcsinh((v - np.nanmean(v)) / np.nanstd(v)) for k, v in columns.items()}
     columns["y"] = standardised(panel.counts().values, panel)
     index = pd.MultiIndex.from_product([panel.regions, panel.dates], names=["unique_id", "ds"])
-    return pd.DataFrame({k: np.nan_to_num(v).ravel() for k, v in columns.items()}, index, dtype="float32").reset_index()
+    return pd.DataFrame(
+        {k: np.nan_to_num(v).ravel() for k, v in columns.items()}, index, dtype="float32"
+    ).reset_index()
 
 
 def first_training(file: Path, steps: int | None) -> dict[str, float]:
     """Without `steps`, the default TFT on every date."""
-    panel, model = read(file, "2021-12-14" if steps else None), ej.TFT(**STUDY, steps=steps) if steps else ej.TFT()
+    panel, model = (
+        read(file, "2021-12-14" if steps else None),
+        ej.TFT(**STUDY, steps=steps) if steps else ej.TFT(),
+    )
     start = time.perf_counter()
     fit = ej.fit(model, panel.as_of(panel.dates[-1 - HORIZON]) if steps else panel, horizon=HORIZON)
     median, seconds = fit.forecast(HORIZON).quantiles[0, ..., 11], time.perf_counter() - start
-    errors = standardised(median, panel) - np.nan_to_num(standardised(panel.counts().values[:, -HORIZON:], panel))
+    errors = standardised(median, panel) - np.nan_to_num(
+        standardised(panel.counts().values[:, -HORIZON:], panel)
+    )
     peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
     found = {"seconds": seconds, "windows": fit.windows, "peak_gb": int(peak) * 1024 / 1e9}
     return found | ({"loss": float(np.mean(errors**2))} if steps else {})

@@ -20,7 +20,10 @@ TFTS = [
     {"hidden": 64, "batch": 64, "steps": 32},
     {"hidden": 16, "batch": 1024, "steps": 6},
 ]
-LSTMS = [{"units": 64, "window": 28, "batch": 32, "steps": 640}, {"units": 64, "window": 28, "batch": 512, "steps": 60}]
+LSTMS = [
+    {"units": 64, "window": 28, "batch": 32, "steps": 640},
+    {"units": 64, "window": 28, "batch": 512, "steps": 60},
+]
 PEER_STEPS, PEER_RATES = 3000, [0.003]
 
 
@@ -33,19 +36,25 @@ def last_line(*command: Any) -> Any:
 def peer(case: str, table: Path, settings: list[dict[str, Any]]) -> list[Any]:
     if not (python := os.environ.get("EPIJAX_TORCH_PYTHON")):
         return [None] * len(settings)
-    return last_line(python, Path(__file__).parent / "peers" / "torch_networks.py", case, table, json.dumps(settings))
+    return last_line(
+        python, Path(__file__).parent / "peers" / "torch_networks.py", case, table, json.dumps(settings)
+    )
 
 
 def pace(model: ej.Neural, panel: ej.Panel) -> float:
     """Windows a second, between the progress reports of a compiled fit: gathering and scaling included."""
     ej.fit(replace(model, steps=1), panel)
     times: list[float] = []
-    ej.fit(replace(model, steps=4 * model.steps), panel, progress=lambda *_: times.append(time.perf_counter()))
+    ej.fit(
+        replace(model, steps=4 * model.steps), panel, progress=lambda *_: times.append(time.perf_counter())
+    )
     calls = len(times) - 1
     return 4 * model.steps * model.batch * (calls - 1) / calls / (times[-2] - times[0])
 
 
-def rows(name: str, cases: list[dict[str, Any]], ours: list[float], peers: dict[str, list[Any]]) -> Iterator[dict]:
+def rows(
+    name: str, cases: list[dict[str, Any]], ours: list[float], peers: dict[str, list[Any]]
+) -> Iterator[dict]:
     for at, case in enumerate(cases):
         theirs = {peer: rates[at] for peer, rates in peers.items() if rates[at]}
         ratio = {"ratio": ours[at] / max(theirs.values())} if theirs else {}
@@ -53,13 +62,17 @@ def rows(name: str, cases: list[dict[str, Any]], ours: list[float], peers: dict[
 
 
 def run(data: Path | None, scratch: Path) -> Iterator[dict[str, Any]]:
-    file = data / "counties" / "county_panel.parquet" if data else work.simulated(scratch / "counties.parquet")
+    file = (
+        data / "counties" / "county_panel.parquet" if data else work.simulated(scratch / "counties.parquet")
+    )
     panel = work.read(file)
     some = panel.select(panel.regions[:300])
     work.for_peers(some).to_parquet(table := scratch / "some.parquet")
 
     ours = [pace(ej.TFT(**work.STUDY, **case), some) for case in TFTS]
-    yield from rows("tft", TFTS, ours, {k: peer(k, table, TFTS) for k in ("neuralforecast", "pytorch_forecasting")})
+    yield from rows(
+        "tft", TFTS, ours, {k: peer(k, table, TFTS) for k in ("neuralforecast", "pytorch_forecasting")}
+    )
     alone = replace(some, covariates={}, known={}, static={})
     ours = [pace(ej.LSTM(**work.PLAIN, horizon=1, **case), alone) for case in LSTMS]
     yield from rows("lstm", LSTMS, ours, {"pytorch": peer("lstm", table, LSTMS)})

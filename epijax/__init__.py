@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from epijax.forecasters.exponential import Exponential
     from epijax.forecasters.networks import ANNGWO, CNNLSTM, LSTM, TFT, BiLSTM, CNNBiLSTM
     from epijax.forecasters.presets import SEIHR, SEIR, SEIRD, SEIRS, SIR
+    from epijax.forecasters.tuning import Tuned
     from epijax.inference.calibration import calibrate
     from epijax.inference.checks import compare, prior_check
     from epijax.inference.cori import cori
@@ -72,6 +73,7 @@ _HOMES = {
     "forecasters.ensemble": ["Ensemble", "ensemble"],
     "forecasters.networks": ["ANNGWO", "CNNLSTM", "LSTM", "TFT", "BiLSTM", "CNNBiLSTM"],
     "neural.model": ["Neural"],
+    "forecasters.tuning": ["Tuned"],
     "data.late": ["nowcast"],
     "data.panel": ["Panel"],
     "data.protocols": ["Fitted", "Model"],

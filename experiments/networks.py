@@ -52,7 +52,9 @@ def compare(panel: ej.Panel, models: list[str], origins: list[str], keep: Path |
         covered = {f"coverage_{share}": coverage(forecast, panel, share / 100) for share in (50, 90)}
         rows[name] = scores | covered | {"seconds_a_fit": seconds}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
-    return table.assign(**{f"over_{name}": table["log_wis"] / rows[name]["log_wis"] for name in ("flat", "seasonal")})
+    return table.assign(
+        **{f"over_{name}": table["log_wis"] / rows[name]["log_wis"] for name in ("flat", "seasonal")}
+    )
 
 
 if __name__ == "__main__":

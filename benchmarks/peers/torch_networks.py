@@ -64,7 +64,12 @@ def pytorch_forecasting(table, hidden, batch, steps):
         time_varying_unknown_reals=["y", *OBSERVED],
     )
     network = TemporalFusionTransformer.from_dataset(
-        data, hidden_size=hidden, hidden_continuous_size=hidden, attention_head_size=4, dropout=0.2, loss=RMSE()
+        data,
+        hidden_size=hidden,
+        hidden_continuous_size=hidden,
+        attention_head_size=4,
+        dropout=0.2,
+        loss=RMSE(),
     )
 
     def loss(each):

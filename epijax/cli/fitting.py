@@ -29,9 +29,11 @@ if TYPE_CHECKING:
     from epijax.report.results import Results
 
 EXAMPLE = "example:baltimore-1918"
+_EXPLAINED = ["importance.csv", "attention.csv", "attention_by_date.csv", "sensitivity.csv"]
 _BY_STRATUM = "forecast_by_stratum.csv"
+_SAVED = "fit.epijax"
 _EARLIER = "earlier_submission"
-_FIT_FILES = ["parameters.csv", "rt.csv", "rt_cori.csv", "identifiability.json", "posterior.nc", "fit.epijax"]
+_FIT_FILES = ["parameters.csv", "rt.csv", "rt_cori.csv", "identifiability.json", "posterior.nc", _SAVED]
 _LONGEST_HORIZON_DAYS = 731
 
 
@@ -53,6 +55,7 @@ def forecast(
         activity.stage("Reading")
         keep_compiled_code()
         from epijax.data.output import write_csv
+        from epijax.forecasters.named import is_neural, is_saved
         from epijax.report.results import Results
 
         if submitting.hub:
@@ -65,6 +68,8 @@ def forecast(
         related = known_history(history, reading, panel, day)
         earlier = [entry.path] if entry and entry.path.exists() else []
         names = ["forecast.csv", "summary.csv", *[_BY_STRATUM] * bool(panel.strata)]
+        trains = is_neural(model)
+        names += _EXPLAINED * (trains or is_saved(choice.name)) + [_SAVED] * trains
         names += [_EARLIER + file.suffix for file in earlier]
         folder = _reserve(out, names, panel, _inputs(data, history, reading, choice))
         fitted = _fit(model, panel, folder, activity, method, seed=seed, horizon=steps, history=related)
@@ -80,6 +85,10 @@ def forecast(
             write_csv(results.summary, stage / "summary.csv")
             if by_stratum is not None:
                 write_csv(by_stratum, stage / _BY_STRATUM)
+            for name, table in (results.explanation.tables() if results.explanation else {}).items():
+                write_csv(table, stage / f"{name}.csv")
+            if trains:
+                fitted.save(stage / _SAVED)
             for file in earlier:
                 shutil.copyfile(file, stage / (_EARLIER + file.suffix))
             _write_report(results, stage)
@@ -109,10 +118,11 @@ def fit(
         from epijax.forecasters.baseline_fit import Baseline
         from epijax.forecasters.cross_check import cori_for
         from epijax.forecasters.ensemble import Ensemble
+        from epijax.forecasters.named import is_neural
         from epijax.report.results import Results
 
         refusal = InputError(f"The model {choice.name} has no parameters to show. Use `epijax forecast`.")
-        if isinstance(model, Baseline | Ensemble):
+        if isinstance(model, Baseline | Ensemble) or is_neural(model):
             raise refusal
         related = known_history(history, reading, panel, reading.as_of)
         folder = _reserve(out, _FIT_FILES, panel, _inputs(data, history, reading, choice))
@@ -137,7 +147,7 @@ def fit(
             if hasattr(fitted, "to_arviz"):
                 fitted.to_arviz().to_netcdf(stage / "posterior.nc", engine="h5netcdf")
             if hasattr(fitted, "save"):
-                fitted.save(stage / "fit.epijax")
+                fitted.save(stage / _SAVED)
             _write_report(results, stage)
     show_results(results)
     show_files(folder)
@@ -187,9 +197,9 @@ def _steps(horizon: int | None, panel: "Panel") -> int:
 
 
 def _reserve(out: Path, names: list[str], panel: "Panel", inputs: list[str | None]) -> OutputFolder:
-    from epijax.report.gallery import file_names
+    from epijax.report.gallery import NETWORK_FILES, file_names
 
-    figures = [f"{FIGURES}/{name}" for name in file_names(panel).values()]
+    figures = [f"{FIGURES}/{name}" for name in (*file_names(panel).values(), *NETWORK_FILES.values())]
     return OutputFolder(out, [*names, "status.csv", REPORT, *figures], inputs)
 
 
@@ -223,12 +233,12 @@ def _fit(
 
 def _write_report(results: "Results", stage: Path) -> None:
     from epijax.data.output import write_csv
-    from epijax.report.gallery import draw
+    from epijax.report.gallery import draw, draw_network
     from epijax.report.page import render
 
     write_csv(results.status, stage / "status.csv")
-    pictures = draw(results)
+    pictures, explained = draw(results), draw_network(results)
     (stage / FIGURES).mkdir()
-    for picture in (picture for each in pictures.values() for picture in each):
+    for picture in (picture for each in (*pictures.values(), explained) for picture in each):
         (stage / FIGURES / picture.file).write_text(picture.svg, "utf-8")
-    (stage / REPORT).write_text(render(results, pictures), "utf-8")
+    (stage / REPORT).write_text(render(results, pictures, explained), "utf-8")

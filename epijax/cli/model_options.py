@@ -44,7 +44,8 @@ def _days(name: str, help: str) -> Any:
 USUAL = "seir"
 _MODELS = (
     "seir (the default), sir, seirs, seird, seihr, exponential, flat, seasonal, polynomial, "
-    "an ensemble such as seir+flat, or file.py:variable."
+    "lstm, bilstm, cnn-lstm, cnn-bilstm, tft, ann-gwo, an ensemble such as seir+flat, a saved fit.epijax, or "
+    " file.py:variable."
 )
 _DISEASES = "covid-19, influenza, rsv or measles: sets the periods that are not given."
 _DELAY = _number(

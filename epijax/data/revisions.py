@@ -41,6 +41,12 @@ def learn(series: Series, step_days: int) -> Completeness:
     return Completeness(share, variance)
 
 
+def unsettled(series: Series, step_days: int) -> Float[np.ndarray, " age"]:
+    """How complete each of the newest dates usually is, for as long as that is under 95%."""
+    share = np.median(learn(series, step_days).share, axis=0)[:-1] if series.vintages else np.ones(0)
+    return share[: int(np.cumprod(share < 0.95).sum())]
+
+
 def new_counts(reports: np.ndarray, series: Series) -> np.ndarray:
     """Plain differences for totals: a repair would move counts between the ages."""
     values = np.diff(reports, prepend=np.nan) if series.kind == "cumulative" else reports

@@ -10,6 +10,7 @@ import pandas as pd
 from epijax.data.errors import InputError, require_count
 from epijax.data.late import without_last
 from epijax.data.panel import Date, Panel, parse_day
+from epijax.data.revisions import unsettled
 from epijax.data.steps import per_week, unit
 
 MOST_ORIGINS = 10_000
@@ -71,7 +72,8 @@ def _latest(panel: Panel, horizon: int, every: int) -> list[pd.Timestamp]:
         for log in (each.vintages for each in panel.series.values() if each.vintages):
             np.maximum.at(reached, days.searchsorted(log.releases)[log.release], log.step)
         reached = np.minimum(np.maximum.accumulate(reached), panel.dates.searchsorted(days, "right") - 1)
-    chosen, latest = [], len(panel.dates) - 1 - horizon
+    coming = len(unsettled(panel.series[panel.series_name()], panel.step_days))
+    chosen, latest = [], len(panel.dates) - 1 - coming - horizon
     for step, first in zip(*(each[::-1] for each in np.unique(reached, return_index=True)), strict=True):
         if _FEWEST_STEPS - 1 <= step <= latest:
             chosen.append(days[first])

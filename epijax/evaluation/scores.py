@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from epijax.data.errors import require_count
@@ -13,7 +12,7 @@ from epijax.data.forecast import Forecast
 from epijax.data.forecast_files import Entry, Source, Spelling, entries_of, read_entries
 from epijax.data.names import listed
 from epijax.data.panel import Panel, require_panel
-from epijax.data.revisions import learn
+from epijax.data.revisions import unsettled
 from epijax.evaluation import selection as choose
 from epijax.evaluation.groups import groups_of
 from epijax.evaluation.selection import Selection
@@ -21,7 +20,6 @@ from epijax.evaluation.summaries import COUNTS, summarise
 from epijax.evaluation.tasks import score_tasks
 
 _SUSPECT_FACTOR = 20
-_SETTLED_SHARE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,11 +140,8 @@ def evaluate(
 
 def _unsettled(tasks: pd.DataFrame, truth: Panel, series: str) -> Iterable[str]:
     """Against reports that are still coming in, a right forecast looks too high."""
-    if not truth.series[series].vintages:
-        return
-    share = np.median(learn(truth.series[series], truth.step_days).share, axis=0)
-    ages = int(np.cumprod(share[: len(truth.dates) - 1] < _SETTLED_SHARE).sum())
-    settled = truth.dates[-1 - ages]
+    share = unsettled(truth.series[series], truth.step_days)
+    settled = truth.dates[-1 - len(share)]
     if affected := (tasks["wis"].notna() & (tasks["date"] > settled)).sum():
         yield (
             f"The reports after {settled.date()} are still coming in (the newest is usually {share[0]:.0%} "

@@ -32,8 +32,7 @@ _SIR = ("beta", "disease", "infectious_days", "immune", *_REPORTING, *_STRUCTURE
 _SEIR = (*_SIR, "latent_days")
 _NETWORK = "networks:named"
 _TRAINING = tuple(
-    "series window horizon loss scaling calendar steps batch optimiser learning_rate schedule clip "
-    "weight_decay polish seeds validation patience catch_up".split()
+    ["series", "window", "horizon", "loss", "scaling", "calendar", "steps", "batch", "optimiser", "learning_rate", "schedule", "clip", "weight_decay", "polish", "seeds", "validation", "patience", "catch_up"]
 )
 _RECURRENT = Named(
     _NETWORK,
@@ -86,6 +85,11 @@ def resolve(name: str | Model, panel: Panel | None = None, **settings: Any) -> M
     if not isinstance(name, str) or is_file(name):
         _refuse(given, "applies to presets only. Set it in the model's file instead")
         model = from_file(name) if isinstance(name, str) else name
+    elif is_saved(name):
+        from epijax.forecasters.trained import Trained
+
+        _refuse(given, "cannot change a trained network. Drop it")
+        model = Trained(name)
     else:
         entry, name = _entry(name), name.lower()
         for key in (key for key in given if key not in entry.settings):
@@ -138,6 +142,8 @@ def settings_for(name: str | Model, settings: Mapping[str, Any]) -> dict[str, An
     given, taken = _given(settings), set[str]()
     if isinstance(name, str) and is_ensemble(name):
         taken = {key for member in _split(name)[1] for key in settings_for(member, given)}
+    elif isinstance(name, str) and is_saved(name):
+        taken = set()
     elif isinstance(name, str) and not is_file(name):
         taken = set(_entry(name).settings)
         if given.keys() & taken.intersection(_GENERATION):
@@ -148,9 +154,20 @@ def settings_for(name: str | Model, settings: Mapping[str, Any]) -> dict[str, An
 
 
 def is_compartmental(model: Model) -> bool:
+    return _is_a(model, "epijax.inference.model", "CompartmentalModel")
+
+
+def is_neural(model: Model) -> bool:
+    return _is_a(model, "epijax.neural.model", "Neural")
+
+
+def _is_a(model: Model, module: str, name: str) -> bool:
     """Without loading JAX: no model can be of a class that was never imported."""
-    home = sys.modules.get("epijax.inference.model")
-    return home is not None and isinstance(model, home.CompartmentalModel)
+    return module in sys.modules and isinstance(model, getattr(sys.modules[module], name))
+
+
+def is_saved(name: str) -> bool:
+    return name.endswith(".epijax") and not is_ensemble(name)
 
 
 def is_file(name: str) -> bool:

@@ -40,14 +40,14 @@ def CNNBiLSTM(**settings: Any) -> Neural:
 
 
 def TFT(**settings: Any) -> Neural:
-    """The Temporal Fusion Transformer, with 16 hidden units and 4 heads."""
-    return _model(TemporalFusionTransformer, {"name": "tft"} | settings)
+    """The Temporal Fusion Transformer, with 32 hidden units and 4 heads."""
+    return _model(TemporalFusionTransformer, {"name": "tft", "learning_rate": 0.015} | settings)
 
 
 def ANNGWO(*, wolves: int = 150, **settings: Any) -> Neural:
     """A 7-10-4-1 network, one step ahead, whose weights a pack of grey wolves finds in 500 `steps`."""
-    own = {"name": "ann-gwo", "optimiser": GreyWolf(wolves), "loss": "mae", "horizon": 1, "batch": 512}
-    return _model(Perceptron, own | settings)
+    own = {"name": "ann-gwo", "optimiser": GreyWolf(wolves, spread=0.5), "loss": "mae", "horizon": 1}
+    return _model(Perceptron, own | {"batch": 1024} | settings)
 
 
 _BY_NAME: dict[str, Callable[..., Neural]] = {

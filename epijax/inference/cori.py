@@ -43,6 +43,8 @@ def cori(
     shares = interval_of(serial_interval, "serial interval").by_day()
     _check(panel, window, prior_mean, prior_sd)
     panel = nowcast(panel)
+    if imported in panel.categories:
+        raise InputError(f"{imported!r} holds categories; expected counts of imported cases.")
     if imported is not None and imported not in panel.covariates:
         imported = panel.series_name(imported)
     name = panel.series_name(series or next((each for each in panel.series if each != imported), None))

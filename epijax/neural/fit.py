@@ -18,6 +18,7 @@ from epijax.data.rates import is_whole, most_possible
 from epijax.data.results import status_counts, status_table, warn_of_refit
 from epijax.data.seeds import region_rng
 from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON, shift, unit
+from epijax.data.streams import main_series
 from epijax.neural import storage
 from epijax.neural.encoding import Encoding
 from epijax.neural.predictor import Predictor, in_blocks
@@ -56,11 +57,16 @@ class NeuralFit:
         verdicts = map(self._judge, self.panel.series[self.series].filled)
         return status_table(self.panel.regions, *zip(*verdicts, strict=True))
 
+    def on(self, panel: Panel) -> "NeuralFit":
+        """The same network, turned to other data."""
+        self.encoding.require(panel)
+        series = self.series if self.series in panel.series else main_series(panel)
+        return replace(self, panel=nowcast(panel), series=series)
+
     def forecast(self, horizon: int, panel: Panel | None = None) -> Forecast:
         """1 to `horizon` steps after the last date, or after that of `panel`. Nothing is trained again."""
         if panel is not None:
-            self.encoding.require(panel := nowcast(panel))
-            newer = replace(self, panel=panel, series=panel.series_name(self.series))
+            newer = self.on(panel)
             warn_of_refit(newer.status)
             return newer.forecast(horizon)
         panel = self.panel

@@ -11,6 +11,8 @@ from jaxtyping import Int
 from epijax.neural.encoding import VALUE, Table
 from epijax.neural.windows import Windows, gather
 
+_HALF_LIFE, _OLD_WEIGHT = 30, 0.15  # in steps; and beside the newest window's 1
+
 
 class Origins(NamedTuple):
     """Windows by their series, their last row, and the first row whose count they may not see."""
@@ -25,6 +27,12 @@ class Origins(NamedTuple):
 
     def take(self, which: np.ndarray) -> "Origins":
         return Origins(self.series[which], self.row[which], self.end[which])
+
+    def drawn(self, count: int, rng: np.random.Generator) -> "Origins":
+        """At random, the newest most often: both epidemics and their reporting change."""
+        offered = self.take(rng.integers(self.size, size=4 * count))
+        weight = _OLD_WEIGHT + 0.5 ** ((offered.end - offered.row) / _HALF_LIFE)
+        return offered.take(rng.choice(4 * count, count, p=weight / weight.sum()))
 
     def spaced(self, count: int) -> "Origins":
         """Exactly `count`, evenly through them all."""

@@ -13,7 +13,7 @@ from epijax.data.errors import InputError, require_count
 from epijax.neural.blocks import LSTM, Dense, Dropout, Features, LayerNorm, Steps, constant, weights
 from epijax.neural.inputs import Inputs, Shape, Variable
 
-_GAIN = 1.0
+_GAIN = 3.0  # A week's change of a few percent must show beside the embedding's offset.
 _LAG_GAIN = 4.0  # Adam moves all weights alike, and a logit has much further to go than the others.
 
 
@@ -136,7 +136,7 @@ class Attention(nnx.Module):
 
 class TemporalFusionTransformer(nnx.Module):
     def __init__(
-        self, shape: Shape, *, rngs: nnx.Rngs, hidden: int = 16, heads: int = 4, dropout: float = 0.1
+        self, shape: Shape, *, rngs: nnx.Rngs, hidden: int = 32, heads: int = 4, dropout: float = 0.1
     ) -> None:
         require_count("The setting hidden", hidden, 2, 4096)
         require_count("The setting heads", heads, 1, hidden)

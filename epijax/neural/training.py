@@ -67,7 +67,7 @@ class Trainer:
         learning, best, checks = self.learner.start(member), (member, 0), list[Check]()
         least, waited, done = np.inf, 0, 0
         for stretch in np.array_split(rates, min(CHECKS, calls)):
-            learning, loss = self._run(learning, stretch, lambda count: self._drawn(origins, count, rng))
+            learning, loss = self._run(learning, stretch, lambda count: origins.drawn(count, rng))
             member = learning[0]
             done = min(done + stretch.size, steps)
             checks.append(Check(done, loss, self.judge(member)))
@@ -87,7 +87,7 @@ class Trainer:
 
         def mixed(count: int) -> Origins:
             recent = rng.random(count) < max(CATCH_UP, newer.size / (newer.size + older.size))
-            both = zip(self._drawn(newer, count, rng), self._drawn(older, count, rng), strict=True)
+            both = zip(newer.drawn(count, rng), older.drawn(count, rng), strict=True)
             return Origins(*(np.where(recent, *pair) for pair in both))
 
         return self._run(self.learner.start(member), rates.reshape(-1, size), mixed)[0][0]
@@ -132,7 +132,3 @@ class Trainer:
 
     def _batch(self, origins: Origins) -> Batch:
         return self.framing.batch(self.corpus.windows(origins, self.framing.horizon))
-
-    @staticmethod
-    def _drawn(origins: Origins, count: int, rng: np.random.Generator) -> Origins:
-        return origins.take(rng.integers(origins.size, size=count))

@@ -19,7 +19,6 @@ BUILT_IN = frozenset([_LEAD, _SMOOTH, *_ECHOES, *_SUMMARIES, WEEKDAY, *SEASON, P
 
 _LEAST_SPREAD = 0.2  # Even a smooth series may turn.
 _PATTERN_WEEKS = 3
-_ROOT = 4
 
 
 class Windows(NamedTuple):
@@ -48,7 +47,7 @@ class Frame(NamedTuple):
 
     def from_scale(self, scaled: Any) -> Any:
         if self.level is not None:
-            scaled = (scaled / _ROOT + 1).clip(0) ** _ROOT * (self.level + 1) - 1
+            scaled = (scaled / 4 + 1).clip(0) ** 4 * (self.level + 1) - 1
         return (scaled * self.unit + self.offset).clip(0)
 
 
@@ -67,7 +66,7 @@ class Batch(NamedTuple):
 
 def _root(values: Any, level: Any) -> Any:
     """Like the log of the ratio near 1, but a day of no reports is not far below and a backlog not far above."""
-    return _ROOT * (((values + 1) / (level + 1)) ** (1 / _ROOT) - 1)
+    return 4 * (((values + 1) / (level + 1)) ** 0.25 - 1)
 
 
 @dataclass(frozen=True)

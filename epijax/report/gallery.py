@@ -25,6 +25,15 @@ _KINDS = {
     "profiles": "The profile likelihood of each parameter",
 }
 STUDY_KINDS = ("surface", "futures", "profiles")
+_EXPLAINED = {
+    "importance": "The weight that the network gives each input",
+    "attention-by-lag": "Attention by lag",
+    "attention-by-horizon": "Attention by lag and horizon",
+    "attention-by-date": "Attention by date",
+    "sensitivity": "The forecast's response to each covariate",
+}
+# No region's file begins with an underscore.
+NETWORK_FILES = {kind: f"_network-{kind}.svg" for kind in _EXPLAINED}
 # A loss surface is hundreds of fits.
 MOST_STUDIES = 3
 
@@ -82,6 +91,15 @@ def draw(results: Results) -> dict[str, list[Picture]]:
             Picture(kind, names[region, kind], _KINDS[kind], to_svg(each)) for kind, each in figures.items()
         ]
     return pictures
+
+
+def draw_network(results: Results) -> list[Picture]:
+    from epijax.plots.canvas import to_svg
+
+    figures = results.explanation.figures() if results.explanation else {}
+    return [
+        Picture(kind, NETWORK_FILES[kind], _EXPLAINED[kind], to_svg(each)) for kind, each in figures.items()
+    ]
 
 
 def _worth_studying(results: Results, regions: list[str]) -> list[str]:

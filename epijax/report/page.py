@@ -43,7 +43,7 @@ class _Region:
     study: _Study | None
 
 
-def render(results: Results, pictures: dict[str, list[Picture]]) -> str:
+def render(results: Results, pictures: dict[str, list[Picture]], explained: Sequence[Picture] = ()) -> str:
     """The report on a forecast, or on a fit if `results` holds no forecast."""
     findings = _rows_by_region(results.panel.findings(results.series))
     parameters = {} if results.parameters is None else _rows_by_region(_without_knots(results.parameters))
@@ -73,6 +73,7 @@ def render(results: Results, pictures: dict[str, list[Picture]]) -> str:
         .render(
             results=results,
             regions=regions,
+            explained=explained,
             trends=wording.tally(region.said.trend for region in regions),
             statuses=Counter(results.status["status"]),
             study_kinds=STUDY_KINDS,

@@ -17,6 +17,7 @@ from epijax.data.summary import holds_rates, summarise
 
 if TYPE_CHECKING:
     from epijax.inference.identifiability import Identifiability
+    from epijax.neural.explanation import Explanation
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Results:
     identifiability: "Identifiability | None" = None
     holds_level: bool = False
     """Whether the model only carries the last value forward."""
+    explanation: "Explanation | None" = None
 
     @classmethod
     def of(
@@ -72,6 +74,7 @@ class Results:
             parameters,
             identifiability,
             getattr(getattr(fit, "model", None), "holds_level", False),
+            _offered(fit, "explain", None),
         )
 
     @cached_property

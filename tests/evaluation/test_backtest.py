@@ -95,7 +95,7 @@ def test_with_vintages_an_origin_sees_its_own_release(mean_model, reported_late)
         ej.backtest(mean_model[0](), panel, horizon=2, origins=3, window=5, nowcast=nowcast)["Mean"]
         for nowcast in (False, True)
     )
-    assert raw.origins.equals(panel.dates[-5:-2])
+    assert raw.origins.equals(panel.dates[-6:-3])
     assert raw.quantiles[:, 0, 0, 11] == pytest.approx(9_000, rel=0.01)
     assert corrected.quantiles[:, 0, 0, 11] == pytest.approx(10_000, rel=0.01)
     # On its own last day a week has not been published yet.
