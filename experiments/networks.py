@@ -29,7 +29,7 @@ def largest(panel: ej.Panel, sizes: np.ndarray, count: int) -> ej.Panel:
 
 
 def coverage(forecast: ej.Forecast, panel: ej.Panel, share: float) -> float:
-    """By the randomised PIT, in expectation: a count stands for the whole step of probability that it spans."""
+    """By the randomised PIT, in expectation: a count stands for all the probability that it spans."""
     dates = panel.dates.get_indexer(forecast.origins)[:, None] + np.arange(1, forecast.horizon + 1)
     counts = np.where(panel.counts().span == 1, panel.counts().values, np.nan)[:, dates].swapaxes(0, 1)
     scored = np.isfinite(counts + forecast.quantiles[..., 0])

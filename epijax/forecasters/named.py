@@ -31,9 +31,9 @@ _REPORTING = ("fraction", "delay", "delay_days", "current", "imported")
 _SIR = ("beta", "disease", "infectious_days", "immune", *_REPORTING, *_STRUCTURE)
 _SEIR = (*_SIR, "latent_days")
 _NETWORK = "networks:named"
-_TRAINING = tuple(
-    ["series", "window", "horizon", "loss", "scaling", "calendar", "steps", "batch", "optimiser", "learning_rate", "schedule", "clip", "weight_decay", "polish", "seeds", "validation", "patience", "catch_up"]
-)
+_DATA = ("series", "window", "horizon", "scaling", "calendar", "validation")
+_DESCENT = ("optimiser", "learning_rate", "schedule", "clip", "weight_decay", "polish")
+_TRAINING = (*_DATA, *_DESCENT, "loss", "steps", "batch", "seeds", "patience", "catch_up")
 _RECURRENT = Named(
     _NETWORK,
     (*_TRAINING, "units", "layers", "filters", "kernel", "pooling", "pool_size", "dropout", "activation"),

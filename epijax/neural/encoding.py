@@ -116,7 +116,7 @@ class Encoding:
                 raise InputError(f"The network was trained with {listed(absent)}. Read them with --{option}.")
 
     def table(self, sources: Sequence[tuple[Panel, str]], before: int, after: int) -> Table:
-        """Of each panel's named series. The first panel's regions keep the units that they were trained in."""
+        """Of each panel's named series. The first panel's regions keep their units from training."""
         lengths = np.concatenate([[before + len(p.dates) + after] * len(p.regions) for p, _ in sources])
         columns = COVARIATES + len(self.observed) + len(self.known_variables)
         rows, static, start = np.full((_padded(lengths.sum()), columns), np.nan, np.float32), [], 0
@@ -165,8 +165,8 @@ class Encoding:
 
 
 def _static(panel: Panel) -> Mapping[str, np.ndarray]:
-    varied = len(np.unique(panel.population[np.isfinite(panel.population)])) > 0
-    return ({POPULATION: np.log(panel.population)} if varied else {}) | dict(panel.static)
+    given = np.isfinite(panel.population).any()
+    return ({POPULATION: np.log(panel.population)} if given else {}) | dict(panel.static)
 
 
 def _unit(values: np.ndarray, scaling: str) -> tuple[float, float]:

@@ -18,7 +18,6 @@ from epijax.data.rates import is_whole, most_possible
 from epijax.data.results import status_counts, status_table, warn_of_refit
 from epijax.data.seeds import region_rng
 from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON, shift, unit
-from epijax.data.streams import main_series
 from epijax.neural import storage
 from epijax.neural.encoding import Encoding
 from epijax.neural.predictor import Predictor, in_blocks
@@ -34,7 +33,7 @@ _FEWEST_REPORTS = 3
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NeuralFit:
-    """A network, and the `panel` that it forecasts from. Without a `predictor` there was nothing to learn from."""
+    """A network, and the `panel` that it forecasts from. With too few data there is no `predictor`."""
 
     model: "Neural"
     panel: Panel
@@ -60,7 +59,7 @@ class NeuralFit:
     def on(self, panel: Panel) -> "NeuralFit":
         """The same network, turned to other data."""
         self.encoding.require(panel)
-        series = self.series if self.series in panel.series else main_series(panel)
+        series = panel.totals[0] if len(panel.totals) == 1 else panel.series_name(self.series)
         return replace(self, panel=nowcast(panel), series=series)
 
     def forecast(self, horizon: int, panel: Panel | None = None) -> Forecast:
@@ -132,17 +131,15 @@ class NeuralFit:
         return True, "; ".join(doubt for doubt, holds in doubts.items() if holds)
 
     def _require_known(self, horizon: int) -> None:
-        panel = self.panel
+        panel, needed = self.panel, len(self.panel.dates) + horizon
         for name in (each.name for each in self.encoding.known):
-            reach = np.flatnonzero(np.isfinite(panel.known[name]).any(axis=0)).max(initial=0)
-            if (
-                reach < len(panel.dates) - 1 + horizon
-                and not np.isnan(panel.known[name][:, : reach + 1]).all(0).any()
-            ):
-                ends, wanted = shift(panel.dates[0], [reach, len(panel.dates) - 1 + horizon], panel.step_days)
+            given = np.flatnonzero(np.isfinite(panel.known[name]).any(axis=0))
+            # One with gaps, such as a list of holidays, may rightly have nothing more to say.
+            if given.size and given[-1] + 1 < needed and (np.diff(given) == 1).all():
+                ends, wanted = shift(panel.dates[0], [given[-1], needed - 1], panel.step_days)
                 raise InputError(
-                    f"{name!r} is known ahead only to {ends.date()}, but the forecast runs to {wanted.date()}. "
-                    "Add rows for the coming dates, or give it as --covariate."
+                    f"{name!r} is known ahead only to {ends.date()}, but the forecast runs to "
+                    f"{wanted.date()}. Add rows for the coming dates, or give it as --covariate."
                 )
 
     def _as_reported(self, values: np.ndarray) -> np.ndarray:

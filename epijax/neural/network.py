@@ -16,7 +16,7 @@ from epijax.neural.inputs import Inputs
 
 
 class Member(NamedTuple):
-    """One seed's network. An optimiser's update of one long vector is quicker than of a hundred short ones."""
+    """One seed's network. One long vector is quicker to update than a hundred short ones."""
 
     weights: Float[Any, " size"]
     rest: list[Any]

@@ -78,7 +78,7 @@ class Predictor:
     def forecast(
         self, windows: Windows, rngs: Sequence[np.random.Generator]
     ) -> tuple[Quantiles, Float[np.ndarray, "window horizon path"] | None]:
-        """For all of the windows' future, a whole number of horizons. Only a one-step network has real paths."""
+        """For the windows' future, a whole number of horizons. Only a one-step network has real paths."""
         batch, steps, own = self.batch(windows), windows.future.shape[1], self.framing.horizon
         frame = batch.frame
         if self.errors is not None:

@@ -1,4 +1,4 @@
-"""The Temporal Fusion Transformer (Lim, Arik, Loeff and Pfister 2021). Numbers in brackets are its equations."""
+"""The Temporal Fusion Transformer (Lim et al. 2021). Numbers in brackets are its equations."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

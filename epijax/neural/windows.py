@@ -65,7 +65,7 @@ class Batch(NamedTuple):
 
 
 def _root(values: Any, level: Any) -> Any:
-    """Like the log of the ratio near 1, but a day of no reports is not far below and a backlog not far above."""
+    """Like the log of the ratio near 1, but a day of no reports is not far below."""
     return 4 * (((values + 1) / (level + 1)) ** 0.25 - 1)
 
 

@@ -12,6 +12,7 @@ import epijax as ej
 from epijax.data.results import status_table
 from epijax.data.series import Series
 from epijax.data.vintages import Vintages
+from epijax.forecasters.named import MODELS
 
 
 @pytest.fixture
@@ -175,19 +176,20 @@ def test_wrong_options_are_named(panel, change, message):
         ej.backtest(**{"models": "flat", "panel": panel} | change)
 
 
-MODELS = [
+QUICK = [
     "seir",
-    "sir",
     "exponential",
     "flat",
     "seasonal",
     "polynomial",
+    "lstm",
     "seir+flat",
     "learnt:flat+polynomial",
 ]
 
 
-def test_nothing_after_an_origin_reaches_any_model(reported_late):
+@pytest.mark.parametrize("models", [QUICK, pytest.param(list(MODELS), marks=pytest.mark.slow)])
+def test_nothing_after_an_origin_reaches_any_model(reported_late, models):
     rng = np.random.default_rng(0)
     panel = reported_late(rng.poisson(200 * np.exp(np.sin(np.arange(70) / 8)), (2, 70)), [0.7, 0.9])
     day, log = panel.releases[60], panel.series["cases"].vintages
@@ -202,8 +204,8 @@ def test_nothing_after_an_origin_reaches_any_model(reported_late):
     final = panel.without_vintages()
     wild = Series(np.where(np.arange(70) > 60, -5e4, final.counts().values))
     for pair in ((panel, changed), (final, replace(final, series={"cases": wild}))):
-        one, two = (ej.backtest(MODELS, p, origins=day, history=[p], method="laplace") for p in pair)
-        assert len(one.to_frame()) == len(MODELS) * 2 * 4 * 23
+        one, two = (ej.backtest(models, p, origins=day, history=[p], method="laplace") for p in pair)
+        assert len(one.to_frame()) == len(models) * 2 * 4 * 23
         pd.testing.assert_frame_equal(one.to_frame(), two.to_frame(), check_exact=True)
 
 
