@@ -156,7 +156,7 @@ def one_hot(
 ) -> Float[Array, "width ..."]:
     """Numbers as they are, and each code as a row for each category."""
     rows = [
-        jax.nn.one_hot(column, each.categories, axis=0) if each.categories else column[None]
+        jax.nn.one_hot(column.astype(int), each.categories, axis=0) if each.categories else column[None]
         for column, each in zip(columns, variables, strict=True)
     ]
     return jnp.concatenate(rows) if rows else columns

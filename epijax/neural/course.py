@@ -22,7 +22,7 @@ from epijax.neural.fit import NeuralFit
 from epijax.neural.inputs import Shape
 from epijax.neural.learner import Learner
 from epijax.neural.losses import LOSSES
-from epijax.neural.network import Member, Network
+from epijax.neural.network import Member, Network, in_float32
 from epijax.neural.predictor import Predictor, in_blocks
 from epijax.neural.sampling import Corpus, Origins
 from epijax.neural.training import CATCH_UP, SCHEDULES, Check, Trainer
@@ -40,6 +40,7 @@ _WOLF_STEPS = 500
 _SAMPLED_BLOCKS = 2
 
 
+@in_float32()
 def train(
     model: "Neural",
     panel: Panel,
@@ -91,6 +92,7 @@ def train(
     trainer = Trainer(learner, corpus, framing, errors.prior_of(first), judged, rate, meter.add)
     schedule = SCHEDULES[model.schedule] if isinstance(model.schedule, str) else model.schedule
 
+    @in_float32()
     def run(member: Member, rng: np.random.Generator) -> tuple[Member, Member, list[Check]]:
         checks, taken = list[Check](), 0
         if pack:
@@ -107,7 +109,7 @@ def train(
     with threads() as executor:
         try:
             # Compiling for the checks takes the core that would wait for the training step to compile.
-            executor.submit(trainer.judge, members[0])
+            executor.submit(in_float32()(trainer.judge), members[0])
             tested, final, checks = zip(*executor.map(run, members, rngs), strict=True)
         finally:
             meter.stop.set()

@@ -139,8 +139,8 @@ class Encoding:
                 by_step(panel, series, row)
             )
         dates = shift(panel.dates[0], np.arange(block.shape[1]) - before, panel.step_days)
-        angle = 2 * np.pi * dates.dayofyear.to_numpy() / 365.25
-        calendar = {WEEKDAY: dates.weekday, SEASON[0]: np.sin(angle), SEASON[1]: np.cos(angle)}
+        angle = 2 * np.pi * dates.day_of_year.to_numpy() / 365.25
+        calendar = {WEEKDAY: dates.day_of_week, SEASON[0]: np.sin(angle), SEASON[1]: np.cos(angle)}
         first = COVARIATES + len(self.observed)
         for column, name in enumerate(self.calendar, first):
             block[..., column] = calendar[name]

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from epijax.data.cores import threads
 from epijax.neural.losses import LOSSES, Prior
-from epijax.neural.network import Member, Network
+from epijax.neural.network import Member, Network, in_float32
 from epijax.neural.windows import Batch, Targets
 from epijax.optimize import GreyWolf, minimize
 
@@ -60,6 +60,7 @@ class Learner:
             return learning, np.asarray(losses)
         batches, found = jax.tree.map(np.asarray, batches), []
 
+        @in_float32()
         def piece(first: int) -> Slope:
             rows = jax.tree.map(lambda leaf: leaf[first : first + sizes[-1]], batches)
             return jax.block_until_ready(self._of_piece(learning[0], prior, rows))

@@ -15,7 +15,7 @@ from epijax.neural.course import Progress, train
 from epijax.neural.fit import NeuralFit
 from epijax.neural.inputs import Shape
 from epijax.neural.losses import LOSSES
-from epijax.neural.network import Member, Network
+from epijax.neural.network import Member, Network, in_float32
 from epijax.neural.training import SCHEDULES
 from epijax.optimize import GreyWolf
 
@@ -98,6 +98,7 @@ class Neural:
         object.__setattr__(self, "name", self.name or own.lower())
         object.__setattr__(self, "settings", dict(self.settings))
 
+    @in_float32()
     def build(self, shape: Shape, seed: int) -> tuple[Network, Member]:
         return Network.of(self.network(shape, rngs=nnx.Rngs(seed), **self.settings))
 

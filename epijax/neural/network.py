@@ -1,6 +1,7 @@
 """Any Flax module as a pure function of one vector of weights."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -13,6 +14,13 @@ from flax import nnx
 from jaxtyping import Array, Float, PyTree
 
 from epijax.neural.inputs import Inputs
+
+
+@contextmanager
+def in_float32() -> Iterator[None]:
+    """Whatever the caller has set. It holds for one thread only, so each worker enters it too."""
+    with jax.enable_x64(False):
+        yield
 
 
 class Member(NamedTuple):

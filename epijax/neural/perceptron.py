@@ -31,8 +31,9 @@ class Perceptron(nnx.Module):
         self.shape, self.lags, self.activation = shape, lags, activation_of(activation)
         groups = shape.past[1:], shape.future, shape.static
         size = lags + width([each for group in groups for each in group if each.name not in BUILT_IN])
-        sizes = [size, *hidden, shape.horizon * shape.outputs]
+        sizes = [size, *hidden]
         self.layers = nnx.List([Dense(inputs, outputs, rngs) for inputs, outputs in pairwise(sizes)])
+        self.output = Dense(sizes[-1], shape.horizon * shape.outputs, rngs, gain=0.1)
 
     def __call__(self, inputs: Inputs) -> Float[Array, "batch horizon outputs"]:
         variables = *self.shape.past[1:], *self.shape.future, *self.shape.static
@@ -40,6 +41,6 @@ class Perceptron(nnx.Module):
         own = [at for at, each in enumerate(variables) if each.name not in BUILT_IN]
         covariates = one_hot(columns[jnp.array(own, int)], [variables[at] for at in own])
         x = jnp.concatenate([inputs.past[:, -self.lags :, 0].T, covariates])
-        for layer in self.layers[:-1]:
+        for layer in self.layers:
             x = self.activation(layer(x))
-        return self.layers[-1](x).T.reshape(-1, self.shape.horizon, self.shape.outputs)
+        return self.output(x).T.reshape(-1, self.shape.horizon, self.shape.outputs)

@@ -14,7 +14,7 @@ from epijax.neural import errors
 from epijax.neural.encoding import COVARIATES, HIGH, LOW
 from epijax.neural.inputs import Inputs
 from epijax.neural.losses import LOSSES, SCORES, Absolute, Prior, point
-from epijax.neural.network import Member, Network
+from epijax.neural.network import Member, Network, in_float32
 from epijax.neural.windows import Batch, Frame, Framing, Targets, Windows
 
 type Values = Float[np.ndarray, "window horizon"]
@@ -29,6 +29,7 @@ def in_blocks(function: Callable[[Any], PyTree], rows: PyTree, size: int) -> PyT
     rows = jax.tree.map(np.asarray, rows)
     total = len(jax.tree.leaves(rows)[0])
 
+    @in_float32()
     def block(first: int) -> PyTree:
         taken = np.minimum(np.arange(first, first + size), total - 1)
         return jax.tree.map(np.asarray, function(jax.tree.map(lambda leaf: leaf[taken], rows)))
@@ -69,11 +70,10 @@ class Predictor:
         if not isinstance(LOSSES[self.loss], Absolute):
             return replace(self, widening=errors.widening(self._direct(batch), batch.frame, batch.targets))
         frame, other = batch.frame, self.batch(earlier)
-        missed = errors.middle(_targets(held_back, frame)) - frame.to_scale(
-            self._rolled(held_back, self._median)
-        )
+        median, spread = self._point_forecast(held_back, frame)
+        missed = errors.middle(_targets(held_back, frame)) - median
         cautious = errors.of_standing_still(other, _targets(earlier, other.frame))
-        return replace(self, errors=errors.quantiles(missed / frame.spread, cautious))
+        return replace(self, errors=errors.quantiles(missed / spread, cautious))
 
     def forecast(
         self, windows: Windows, rngs: Sequence[np.random.Generator]
@@ -84,8 +84,8 @@ class Predictor:
         if self.errors is not None:
             last = np.minimum(np.arange(steps), len(self.errors) - 1)
             about = self.errors[last] * np.sqrt((np.arange(steps) + 1) / (last + 1))[:, None]
-            median = frame.to_scale(self._rolled(windows, self._median))
-            return _unscaled(median[..., None] + frame.spread[..., None] * about, frame), None
+            median, spread = self._point_forecast(windows, frame)
+            return _unscaled(median[..., None] + spread[..., None] * about, frame), None
         direct = _unscaled(self._direct(batch), frame)
         if steps == own > 1:
             return direct, None
@@ -102,6 +102,11 @@ class Predictor:
     def _direct(self, batch: Batch) -> Quantiles:
         found = LOSSES[self.loss].quantiles(self.outputs(batch.inputs), self.prior, batch.frame)
         return errors.widened(np.asarray(found), self.widening)
+
+    def _point_forecast(self, windows: Windows, frame: Frame) -> tuple[Values, Values]:
+        """The median, and the size of its errors: a share of itself, so that a silent Sunday stays silent."""
+        median = frame.to_scale(self._rolled(windows, self._median))
+        return median, frame.spread * (1 if frame.level is None else 1 + median / 4)
 
     def _median(self, batch: Batch) -> Values:
         return point(self.outputs(batch.inputs), self.prior, batch.frame)

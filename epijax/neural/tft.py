@@ -89,7 +89,7 @@ class Selection(nnx.Module):
         # A number is [value, 1, missing] and a code is one-hot, so one table embeds both.
         plain = jnp.stack(
             [
-                jax.nn.one_hot(column, size, axis=0)
+                jax.nn.one_hot(column.astype(int), size, axis=0)
                 if coded
                 else jnp.pad(jnp.stack([_GAIN * column, 0 * column + 1, flag]), ((0, size - 3), (0, 0)))
                 for column, flag, coded in zip(columns, flags, self.categories, strict=True)

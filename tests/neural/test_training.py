@@ -169,8 +169,11 @@ def test_a_saved_network_forecasts_newer_data_in_a_new_process(steady, tmp_path)
 
 
 def test_float64_elsewhere_does_not_reach_a_network(fit, steady):
-    with jax.enable_x64():
+    jax.config.update("jax_enable_x64", True)
+    try:
         inside = ej.fit(ej.Neural(Small), steady[1], horizon=4).forecast(4)
+    finally:
+        jax.config.update("jax_enable_x64", False)
     assert_array_equal(inside.quantiles, fit.forecast(4).quantiles)
 
 
