@@ -156,7 +156,7 @@ def _suppressed(panel: "Panel", name: str) -> str:
     parts = [panel.series[part] for part in panel.with_parts(name)[bool(panel.strata) :] or [name]]
     count = sum(np.isfinite(part.intervals[..., 0]).sum() for part in parts if part.intervals is not None)
     kept = "the next total covers them" if parts[0].kind == "cumulative" else "kept as intervals"
-    return f"{notes.several(count, 'cell')}; {kept}" if count else ""
+    return f"{notes.several(int(count), 'cell')}; {kept}" if count else ""
 
 
 def _revisions(series: "Series", step_days: int) -> str:

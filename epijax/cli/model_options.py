@@ -120,14 +120,8 @@ class FitSettings(Settings):
         from epijax.forecasters.named import from_file, is_file, members_of
 
         models = [from_file(name) if is_file(name) else name for name in names]
-        own = [
-            from_file(each)
-            for name in names
-            if not is_file(name)
-            for each in members_of(name)
-            if is_file(each)
-        ]
-        own += models
+        members = (each for name in names if not is_file(name) for each in members_of(name))
+        own = [*models, *(from_file(each) for each in members if is_file(each))]
         covariates = [column for model in own for column in getattr(model, "covariates", ())]
         streams = {k: o.kind for model in own for k, o in getattr(model, "observe", {}).items()}
         wanted = dict.fromkeys([*covariates, *([self.imported] if self.imported else ())])

@@ -54,7 +54,8 @@ def status_counts(status: pd.DataFrame) -> str:
 @contextmanager
 def refits() -> Iterator[list[pd.DataFrame]]:
     """Collect the statuses that `warn_of_refit` is given in this thread, in place of its warnings."""
-    token = _REFITS.set(collected := [])
+    collected: list[pd.DataFrame] = []
+    token = _REFITS.set(collected)
     try:
         yield collected
     finally:

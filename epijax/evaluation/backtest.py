@@ -143,7 +143,7 @@ def _outcomes(job: _Job) -> Iterator[tuple[str, pd.Timestamp, Outcome]]:
             with shared_shapes():
                 if fitted is None:
                     panel, history = job.past.on(job.fitted_on)
-                    settings = {"seed": job.seed, "horizon": job.horizon, "history": history}
+                    settings: dict[str, Any] = {"seed": job.seed, "horizon": job.horizon, "history": history}
                     fitted = fit_model(entrant.model, panel, **settings, **entrant.options)
                 with refits() as newer:
                     if day == job.fitted_on:

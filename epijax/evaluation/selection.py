@@ -87,10 +87,10 @@ def of_target(
         )
     kept = with_target(table, chosen[0])
     if not (numbers := _is_number(kept)).any():
-        others = f"Choose {listed(scorable)} with --target. " if scorable else ""
+        instead = f"Choose {listed(scorable)} with --target. " if scorable else ""
         raise InputError(
             f"The forecasts{f' of {chosen[0]!r}' if chosen[0] else ''} hold no quantiles, samples or single "
-            f"values for a date. {others}For categories, give a hub's --oracle in place of --truth."
+            f"values for a date. {instead}For categories, give a hub's --oracle in place of --truth."
         )
     if given is None and (others := [name for name in table["target"].unique() if name not in ("", *chosen)]):
         notes.append(f"The target is {chosen[0]!r}; left out of these scores: {listed(others)}.")

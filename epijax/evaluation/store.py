@@ -46,7 +46,7 @@ class Store:
         """None if it is absent or damaged."""
         try:
             header, arrays = archive.read(self._file(key))
-            return Outcome(Forecast(**header["forecast"], **arrays), pd.DataFrame(header["status"]))
+            return Outcome(Forecast(**header["forecast"] | arrays), pd.DataFrame(header["status"]))
         except (InputError, KeyError, TypeError):
             return None
 

@@ -117,7 +117,7 @@ def _against(
 ) -> pd.DataFrame:
     own = ((tasks["model"] == baseline) & tasks["wis"].notna()).to_numpy()
     origin, cells, overlap = tasks["origin"].to_numpy(), cell.max() + 1, overlap_of(tasks[own])
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name in COMPARED:
         score, theirs = tasks[name].to_numpy(), np.full(task.max() + 1, np.nan)
         theirs[task[own]] = score[own]

@@ -73,7 +73,7 @@ def _of_quantiles(predictions: Predictions, outcomes: Outcomes) -> dict[str, np.
     columns = {name: given[:, place[level]] for name, level in DRAWN.items()}
     for scale, quantiles, observed in (("", plain, outcomes.observed), ("log_", logs, logged.observed)):
         parts = rules.wis_parts(quantiles, levels, observed)
-        columns[f"{scale}wis"] = sum(parts)
+        columns[f"{scale}wis"] = np.add.reduce(parts)
         columns |= {scale + name: part for name, part in parts._asdict().items()}
     for percent, (low, high) in INTERVALS.items():
         ends = censored[:, place[low]], censored[:, place[high]]

@@ -108,7 +108,7 @@ class BaselineFit:
         require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // panel.step_days)
         samples = np.full((1, len(panel.regions), horizon, PATHS), np.nan)
         quantiles = np.full((*samples.shape[:-1], len(LEVELS)), np.nan)
-        for row in np.flatnonzero([verdict.usable for verdict in self._verdicts]):
+        for row in np.flatnonzero([verdict.usable for verdict in self._verdicts]).tolist():
             samples[0, row] = self._paths(row, horizon)
             quantiles[0, row] = np.sort(samples[0, row])[:, _RANKS]
         where = panel.dates[-1:], panel.regions, panel.step_days

@@ -73,7 +73,7 @@ def explain(fit: "NeuralFit", count: int) -> Explanation:
     sensitivity = _morris(predictor, some, shape, region_rng(fit.seed, "", "morris"))
     if not hasattr(fit.model.network, "explained"):
         return Explanation(pd.DataFrame(), pd.DataFrame(), pd.DataFrame(), sensitivity, fit.panel.step_days)
-    weights: Weights = predictor.outputs(inputs, "explained")[1]
+    weights = predictor.outputs(inputs, "explained")[1]
     by_date = _by_date(
         weights.attention[..., : framing.window], origins.row - table.first[origins.series], dates
     )

@@ -95,7 +95,7 @@ class Predictor:
             copies = jax.tree.map(
                 lambda leaf, rows=rows: np.asarray(leaf)[rows].repeat(count, axis=0), windows
             )
-            drawn = self._rolled(copies, self._sampler([rngs[row] for row in rows], count))
+            drawn = self._rolled(copies, self._sampler([rngs[row] for row in rows.tolist()], count))
             paths[rows] = drawn.reshape(len(rows), count, steps).swapaxes(1, 2)
         return np.concatenate([direct, quantiles_of(paths[:, own:])], axis=1), paths if own == 1 else None
 

@@ -1,5 +1,7 @@
 """The LSTM family: an optional convolution, recurrent layers one way or both, and a dense head."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -9,7 +11,7 @@ from epijax.data.errors import InputError, require_count
 from epijax.neural.blocks import LSTM, Dense, Dropout, Steps, one_hot, width
 from epijax.neural.inputs import Inputs, Shape
 
-_POOLING = {"max": jnp.max, "average": jnp.mean}
+_POOLING: dict[str, Callable[..., Array]] = {"max": jnp.max, "average": jnp.mean}
 
 
 class Convolution(nnx.Module):

@@ -38,7 +38,7 @@ class Frame(NamedTuple):
     """None for plain scaling."""
     pattern: Float[Array, "... horizon"]
     """How each coming step's weekday has lately differed from its week."""
-    spread: Float[Array, "... 1"]
+    spread: Float[Any, "... 1"]
     """How rough the window is. Errors are expected in proportion."""
 
     def to_scale(self, values: Any) -> Any:
@@ -54,8 +54,8 @@ class Frame(NamedTuple):
 class Targets(NamedTuple):
     """On the frame's scale. The bounds are equal unless the count is suppressed; NaN is missing."""
 
-    low: Float[Array, "... horizon"]
-    high: Float[Array, "... horizon"]
+    low: Float[Any, "... horizon"]
+    high: Float[Any, "... horizon"]
 
 
 class Batch(NamedTuple):

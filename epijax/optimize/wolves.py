@@ -99,7 +99,7 @@ def hunt(
         wolves = jax.random.uniform(placing, shape, start.dtype, first, last).at[0].set(start)
         tags = jax.random.bits(tagging, shape, jnp.uint32)
 
-        def advance(pack: _Pack, step: tuple[Array, Array]) -> tuple[_Pack, tuple[Array, Array]]:
+        def advance(pack: _Pack, step: tuple[Array, Array]) -> tuple[_Pack, Any]:
             a, salts = step
             total = jnp.zeros_like(pack.wolves)
             for leader, salt in zip(pack.leaders, salts, strict=True):
@@ -114,9 +114,8 @@ def hunt(
         losses = losses_of(wolves)
         pack = _promoted(_Pack(wolves, wolves[:LEADERS], jnp.full(LEADERS, jnp.inf, losses.dtype)), losses)
         a = jnp.linspace(2, 0, steps, endpoint=False, dtype=start.dtype)
-        _, (path, best) = jax.lax.scan(
-            advance, pack, (a, jax.random.bits(salting, (steps, LEADERS), "uint32"))
-        )
+        salts = jax.random.bits(salting, (steps, LEADERS), "uint32")
+        path, best = jax.lax.scan(advance, pack, (a, salts))[1]
         return jnp.concatenate([pack.leaders[:1], path]), jnp.concatenate([pack.losses[:1], best])
 
     flat = jax.vmap(lambda start: ravel_pytree(start)[0])(starts)

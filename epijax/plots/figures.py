@@ -159,7 +159,8 @@ def draw_cells(axes: Axes, cells: pd.DataFrame, ceiling: float) -> float:
     ceiling = draw_reports(axes, cells["values"][~hidden & ~guessed], ceiling)
     if guessed.any():
         x, y = date2num(cells.index[guessed]), cells["values"][guessed].to_numpy()
-        axes.vlines(x, *(y * np.exp(np.outer([-1.645, 1.645], cells["doubt"][guessed]))), GREY, lw=0.7)
+        low, high = y * np.exp(np.outer([-1.645, 1.645], cells["doubt"][guessed]))
+        axes.vlines(x, low, high, GREY, lw=0.7)
         axes.plot(x, y, "o", color=INK, mfc="white", ms=4, mew=0.9, label="Estimate", clip_on=False, zorder=5)
     if hidden.any():
         x, top = date2num(cells.index[hidden]), np.minimum(cells["high"][hidden], 2 * ceiling)

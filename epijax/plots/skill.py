@@ -4,6 +4,7 @@ A table of curves has a column a model, best first. The first few are named, and
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -178,7 +179,7 @@ def _ratio_ticks(axis: Axis, ratios: np.ndarray) -> tuple[float, float]:
     """Round ticks on a log scale, where half and double lie equally far from 1. Returns the limits."""
     low, high = np.nanmin(np.r_[ratios, 0.95]) / 1.06, np.nanmax(np.r_[ratios, 1.05]) * 1.06
     choices: list[Sequence[float]] = [
-        np.arange(1, 31) / 10,
+        [tenths / 10 for tenths in range(1, 31)],
         [0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 4, 6, 10],
         [0.1, 0.2, 0.5, 1, 2, 5, 10],
     ]
@@ -206,7 +207,12 @@ def _draw_curves(axes: Axes, x: np.ndarray, curves: pd.DataFrame, baseline: str 
         axes.plot(x, curves[others].to_numpy(), color=_PALE, linewidth=0.7, zorder=1)
     named, lines, size = rivals[:NAMED], [], 4 if len(x) <= 15 else 2.8
     for rank, (model, (colour, marker)) in enumerate(zip(named, _STYLES, strict=False)):
-        style = {"marker": marker, "markersize": size, "markeredgewidth": 0, "zorder": 3 - rank / 10}
+        style: dict[str, Any] = {
+            "marker": marker,
+            "markersize": size,
+            "markeredgewidth": 0,
+            "zorder": 3 - rank / 10,
+        }
         lines += axes.plot(x, curves[model].to_numpy(), color=colour, linewidth=1.4, **style)
     if baseline in curves:
         named.append(baseline)

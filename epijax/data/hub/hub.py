@@ -223,7 +223,9 @@ class Hub:
         """What the hub's target data call their dates."""
         stated = read_json(path) if (path := self._configs / "target-data.json").exists() else None
         named = (task.date_column for each in self.rounds for task in each.tasks)
-        return (isinstance(stated, dict) and stated.get("date_col")) or next(filter(None, named), None)
+        return (stated.get("date_col") if isinstance(stated, dict) else None) or next(
+            filter(None, named), None
+        )
 
     def _find(self, folder: str, name: str) -> Path | None:
         return next(

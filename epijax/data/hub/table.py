@@ -195,7 +195,9 @@ class Request:
         return as_text(pd.DataFrame(columns | outputs))
 
     def _fixed(self, task: ModelTask, column: str) -> str:
-        given = {task.reference_column: spelt(self.round.date), **self.task_ids, **self.target.keys}
+        given = {**self.task_ids, **self.target.keys}
+        if task.reference_column:
+            given.setdefault(task.reference_column, spelt(self.round.date))
         choices = task.choices(column)
         if column in given or len(choices.required or choices.allowed) == 1:
             return given.get(column, choices.allowed[0])
