@@ -69,7 +69,7 @@ def first_training(file: Path, steps: int | None) -> dict[str, float]:
     """Without `steps`, the default TFT on every date."""
     panel, model = (
         read(file, "2021-12-14" if steps else None),
-        ej.TFT(**STUDY, steps=steps) if steps else ej.TFT(),
+        ej.TFT(**STUDY, hidden=16, steps=steps) if steps else ej.TFT(),
     )
     start = time.perf_counter()
     fit = ej.fit(model, panel.as_of(panel.dates[-1 - HORIZON]) if steps else panel, horizon=HORIZON)

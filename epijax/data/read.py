@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 
 import pandas as pd
+import pyarrow as pa
 
 from epijax.data import jhu, late
 from epijax.data.counts import Kind
@@ -101,6 +102,8 @@ def read(
     panel = panel if as_of is None else panel.as_of(parse_day(as_of, "--as-of"))
     panel = _delayed(panel if nowcast else panel.without_vintages(), reporting_delay)
     panel = late.without_last(panel.select(region, since, until), drop_last)
+    del opened
+    pa.default_memory_pool().release_unused()  # Arrow would keep a large table's memory for good.
     return panel if people is None else with_population(panel, people)
 
 

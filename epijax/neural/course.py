@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from functools import partial
 from math import ceil
 from threading import Event, Lock
 from typing import TYPE_CHECKING
@@ -22,10 +23,10 @@ from epijax.neural.fit import NeuralFit
 from epijax.neural.inputs import Shape
 from epijax.neural.learner import Learner
 from epijax.neural.losses import LOSSES
-from epijax.neural.network import Member, Network, in_float32
+from epijax.neural.network import Network, in_float32
 from epijax.neural.predictor import Predictor, in_blocks
 from epijax.neural.sampling import Corpus, Origins
-from epijax.neural.training import CATCH_UP, SCHEDULES, Check, Trainer
+from epijax.neural.training import SCHEDULES, Check, Plan, Trainer
 from epijax.neural.windows import Framing, Windows
 from epijax.optimize import GreyWolf
 
@@ -66,8 +67,8 @@ def train(
     shape = framing.shape(encoding, series, LOSSES[model.loss].outputs)
     rngs = [region_rng(seed, str(number), "train") for number in range(model.seeds)]
     networks, members = zip(*(model.build(shape, int(rng.integers(2**31))) for rng in rngs), strict=True)
-    pack = model.optimiser if isinstance(model.optimiser, GreyWolf) else None
-    own = None if pack else model.optimiser
+    plan = _plan(model, older.size, held_back.size)
+    own = None if isinstance(model.optimiser, GreyWolf) else model.optimiser
     learner = Learner(networks[0], model.loss, model.batch, own, model.clip, model.weight_decay)
     block = learner.steps_a_call * model.batch
 
@@ -77,40 +78,23 @@ def train(
 
     first = in_blocks(framing.batch, sample(older, framing.horizon), block)
     inputs = framing.batch(corpus.windows(older.spaced(block), framing.horizon)).inputs
-    _require_shape(model.name, Network.predict.eval_shape(networks[0], members[0], inputs), block, shape)
+    _require_shape(
+        model.name, Network.predict.eval_shape(networks[0], members[0], inputs, "__call__"), block, shape
+    )
     blocks = np.arange(min(ceil(held_back.size / block), _SAMPLED_BLOCKS) * block).reshape(-1, block)
     judged = [
         framing.batch(corpus.windows(held_back.spaced(blocks.size).take(at), framing.horizon))
         for at in blocks
     ]
-    # A quarter power: ten times the data are worth training on for about twice as long.
-    steps = model.steps or (_WOLF_STEPS if pack else round(60 * older.size**0.25))
-    descent = model.polish if pack else steps
-    catching_up = bool(model.catch_up and held_back.size and descent)
-    meter = _Meter(progress, model.seeds * (steps * bool(pack) + descent * (1 + CATCH_UP * catching_up)))
-    rate = 1.0 if own else model.learning_rate
+    meter, rate = _Meter(progress, model.seeds * plan.total), 1.0 if own else model.learning_rate
     trainer = Trainer(learner, corpus, framing, errors.prior_of(first), judged, rate, meter.add)
-    schedule = SCHEDULES[model.schedule] if isinstance(model.schedule, str) else model.schedule
-
-    @in_float32()
-    def run(member: Member, rng: np.random.Generator) -> tuple[Member, Member, list[Check]]:
-        checks, taken = list[Check](), 0
-        if pack:
-            member, checks = trainer.hunt(member, older, pack, steps, rng)
-        if descent:
-            member, taken, later = trainer.descend(member, older, descent, schedule, model.patience, rng)
-            checks += [check._replace(step=check.step + steps * bool(pack)) for check in later]
-        return (
-            member,
-            trainer.catch_up(member, older, newer, taken, rng) if catching_up and taken else member,
-            checks,
-        )
-
     with threads() as executor:
         try:
-            # Compiling for the checks takes the core that would wait for the training step to compile.
-            executor.submit(in_float32()(trainer.judge), members[0])
-            tested, final, checks = zip(*executor.map(run, members, rngs), strict=True)
+            # Compiling for forecasts takes the core that would wait for the training step to compile.
+            executor.submit(in_float32()(networks[0].predict), members[0], inputs, "__call__")
+            tested, final, checks = zip(
+                *executor.map(partial(trainer.train, plan, older, newer), members, rngs), strict=True
+            )
         finally:
             meter.stop.set()
     predictor = Predictor(networks[0], tested, framing, model.loss, trainer.prior, block)
@@ -126,6 +110,15 @@ def train(
     return NeuralFit(
         model, panel, series, seed, encoding, predictor, older.size, record[["seed", *Check._fields]]
     )
+
+
+def _plan(model: "Neural", windows: int, held_back: int) -> Plan:
+    schedule = SCHEDULES[model.schedule] if isinstance(model.schedule, str) else model.schedule
+    rest = schedule, model.patience, bool(model.catch_up and held_back)
+    if isinstance(model.optimiser, GreyWolf):
+        return Plan(model.optimiser, model.steps or _WOLF_STEPS, model.polish, *rest)
+    # Ten times the data are worth training on for about twice as long.
+    return Plan(None, 0, model.steps or round(60 * windows**0.25), *rest)
 
 
 def _framing(model: "Neural", encoding: Encoding, asked: int) -> Framing:

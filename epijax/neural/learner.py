@@ -24,7 +24,7 @@ type Slope = tuple[Float[Array, ""], Float[Array, " size"], list[Array]]
 """A batch's summed loss, its gradient, and the network's rest afterwards."""
 
 _WIDE = {"xla_cpu_prefer_vector_width": 512}  # A third faster where the CPU has such vectors.
-_HEAVY = 6_000_000  # weights x windows
+_HEAVY = 10_000_000  # weights x windows
 _PIECE = 128
 
 
@@ -81,7 +81,7 @@ class Learner:
     def hunt(self, pack: GreyWolf, steps: int, member: Member, prior: Prior, batch: Batch, key: Array) -> Any:
         def loss(weights: Array) -> Array:
             return self.mean_loss(
-                self.network.predict(Member(weights, member.rest), batch.inputs), prior, batch
+                self.network.predict(Member(weights, member.rest), batch.inputs, "__call__"), prior, batch
             )
 
         found = minimize(loss, member.weights[None], pack, steps, key=key)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from math import prod
-from typing import Any, NamedTuple, Self
+from functools import lru_cache, partial
+from math import gcd, prod
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -31,23 +31,23 @@ class Member(NamedTuple):
     """What is not trained, such as batch statistics and the state of dropout."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Network:
-    """The structure alone. Equal networks share their compiled code."""
+    """The structure alone."""
 
     learning: nnx.GraphDef
     predicting: nnx.GraphDef
     trees: tuple[Any, Any]
     shapes: tuple[tuple[int, ...], ...]
 
-    @classmethod
-    def of(cls, module: nnx.Module) -> tuple[Self, Member]:
+    @staticmethod
+    def of(module: nnx.Module) -> tuple["Network", Member]:
         module.eval()
         predicting = nnx.graphdef(module)
         module.train()
         learning, *states = nnx.split(module, nnx.Param, ...)
         (weights, of_weights), (rest, of_rest) = map(jax.tree.flatten, states)
-        network = cls(learning, predicting, (of_weights, of_rest), tuple(map(np.shape, weights)))
+        network = _shared(learning, predicting, (of_weights, of_rest), tuple(map(np.shape, weights)))
         return network, Member(np.concatenate([np.ravel(each) for each in weights], dtype=np.float32), rest)
 
     @property
@@ -72,8 +72,16 @@ class Network:
         return module(inputs), jax.tree.leaves(nnx.state(module, nnx.Not(nnx.Param)))
 
     @partial(jax.jit, static_argnums=(0, 3))
-    def predict(self, member: Member, inputs: Inputs, method: str = "__call__") -> PyTree:
-        return getattr(self.module(self.predicting, self.split(member.weights), member.rest), method)(inputs)
+    def predict(self, member: Member, inputs: Inputs, method: str) -> PyTree:
+        """In pieces, which keeps a transformer's activations to a tenth of the memory."""
+        parts = self.split(member.weights)
+
+        def call(piece: Inputs) -> PyTree:
+            return getattr(self.module(self.predicting, parts, member.rest), method)(piece)
+
+        size = gcd(len(inputs.past), 128) if len(inputs.past) % 32 == 0 else len(inputs.past)
+        pieces = jax.tree.map(lambda leaf: leaf.reshape(len(leaf) // size, size, *leaf.shape[1:]), inputs)
+        return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), jax.lax.map(call, pieces))
 
     def to_arrays(self, member: Member) -> dict[str, np.ndarray]:
         """By each one's place in the module. Random keys serve training alone, and are left out."""
@@ -98,6 +106,10 @@ class Network:
             for state in states
             for path, _ in jax.tree.leaves_with_path(state)
         ]
+
+
+_shared = lru_cache(maxsize=64)(Network)
+"""Equal networks are one object, and so share compiled code with no comparing of graphs at each call."""
 
 
 def _is_key(leaf: Any) -> bool:

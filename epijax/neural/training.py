@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from epijax.neural.learner import Learner, Learning
 from epijax.neural.losses import Prior
-from epijax.neural.network import Member
+from epijax.neural.network import Member, in_float32
 from epijax.neural.sampling import Corpus, Origins
 from epijax.neural.windows import Batch, Framing
 from epijax.optimize import GreyWolf
@@ -36,6 +36,21 @@ class Check(NamedTuple):
     validation: float
 
 
+class Plan(NamedTuple):
+    """The steps of the wolves, and then of the gradient."""
+
+    pack: GreyWolf | None
+    hunting: int
+    descending: int
+    schedule: Callable[[np.ndarray], np.ndarray]
+    patience: int
+    catch_up: bool
+
+    @property
+    def total(self) -> float:
+        return self.hunting + self.descending * (1 + CATCH_UP * self.catch_up)
+
+
 @dataclass(frozen=True)
 class Trainer:
     """A learner, and the data that every seed learns from."""
@@ -48,6 +63,22 @@ class Trainer:
     learning_rate: float
     advanced: Callable[[int], None]
     """Told of steps done. It may raise, to end the training."""
+
+    @in_float32()
+    def train(
+        self, plan: Plan, older: Origins, newer: Origins, member: Member, rng: np.random.Generator
+    ) -> tuple[Member, Member, list[Check]]:
+        """The member as it was judged on the held-back dates and as it ends, and the record of the checks."""
+        checks, taken = list[Check](), 0
+        if plan.pack:
+            member, checks = self.hunt(member, older, plan.pack, plan.hunting, rng)
+        if plan.descending:
+            member, taken, later = self.descend(
+                member, older, plan.descending, plan.schedule, plan.patience, rng
+            )
+            checks += [check._replace(step=plan.hunting + check.step) for check in later]
+        final = self.catch_up(member, older, newer, taken, rng) if plan.catch_up and taken else member
+        return member, final, checks
 
     def descend(
         self,
@@ -111,7 +142,7 @@ class Trainer:
     def judge(self, member: Member) -> float:
         learner = self.learner
         losses = [
-            learner.mean_loss(learner.network.predict(member, batch.inputs), self.prior, batch)
+            learner.mean_loss(learner.network.predict(member, batch.inputs, "__call__"), self.prior, batch)
             for batch in self.held_back
         ]
         return float(np.mean(losses)) if losses else np.nan
