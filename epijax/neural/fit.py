@@ -75,7 +75,7 @@ class NeuralFit:
             self._require_known(horizon)
             window, own = self.predictor.framing.window, self.predictor.framing.horizon
             steps = own * ceil(horizon / own)
-            recent = panel.select(since=panel.dates[-window - 7 :][0])  # A weekly sum reaches a week back.
+            recent = panel.select(since=panel.dates[-window - 28 :][0])  # Enough to tell weekly sums.
             corpus = Corpus(self.encoding.table([(recent, self.series)], window, steps), window)
             origins, block = corpus.latest(len(panel.regions)), self.predictor.block
             windows = in_blocks(lambda each: corpus.windows(each, steps), origins, block)

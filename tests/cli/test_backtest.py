@@ -83,7 +83,8 @@ def test_wrong_options_exit_2(run, vintages, options, message):
 
 
 def test_scores_against_incomplete_reports_say_so(run, vintages):
-    command = "backtest data.csv --model flat --origins 2"
+    assert "still coming in" not in run("backtest data.csv --model flat --origins 2")[1]
+    command = "backtest data.csv --model flat --origin 2023-09-13"
     assert "--until 2023-09-30 leaves them out" in " ".join(run(command)[1].split())
     assert "still coming in" not in " ".join(run(f"{command} --until 2023-09-30")[1].split())
 

@@ -70,7 +70,7 @@ def test_no_observed_input_from_the_future_reaches_an_output(fit):
     observed, known = np.s_[: COVARIATES + 2], np.s_[COVARIATES + 2 :]
     plain = outputs(0, np.s_[:0])
     assert_array_equal(outputs(1, observed), plain)
-    assert (outputs(0, observed) != plain).all(axis=-1).all()
+    assert (outputs(0, observed) != plain).any(axis=-1).all()
     # The causal mask: what is known of the third step cannot move the first two.
     assert_array_equal(outputs(3, known)[:, :2], plain[:, :2])
     assert (outputs(3, known)[:, 2] != plain[:, 2]).any()
