@@ -39,6 +39,8 @@ type Progress = Callable[[float, int], None]
 _LONGEST_DIRECT = 28
 _WOLF_STEPS = 500
 _SAMPLED_BLOCKS = 2
+_HELD_WINDOWS = 100
+_AMPLE_WINDOWS, _CAUTION = 3000, 0.1
 
 
 @in_float32()
@@ -59,7 +61,8 @@ def train(
     framing = _framing(model, encoding, asked)
     reach = framing.horizon * ceil(min(asked, 2 * _LONGEST_DIRECT) / framing.horizon)
     corpus = Corpus(encoding.table(sources, framing.window, reach), framing.window)
-    held = min(reach, len(panel.dates) // 5) if model.validation is None else model.validation
+    enough = max(reach, ceil(_HELD_WINDOWS / len(panel.regions)))
+    held = min(enough, len(panel.dates) // 5) if model.validation is None else model.validation
     older, held_back, newer = _split(corpus, [each for each, _ in sources], held, framing.horizon)
     if not older.size:
         return NeuralFit(model, panel, series, seed, encoding, None, 0, pd.DataFrame())
@@ -106,7 +109,9 @@ def train(
     )
     if progress:
         progress(1.0, 1)
-    predictor = replace(predictor, members=final)
+    # On few windows a network fits its one past too well, and the held-back dates cannot show it all.
+    caution = max(_AMPLE_WINDOWS / older.size, 1) ** _CAUTION
+    predictor = replace(predictor, members=final, widening=caution * predictor.widening)
     return NeuralFit(
         model, panel, series, seed, encoding, predictor, older.size, record[["seed", *Check._fields]]
     )

@@ -73,7 +73,7 @@ class Neural:
     """Gradient steps after the wolves."""
     seeds: int = 2
     validation: int | None = None
-    """The latest steps that are held back: the horizon, and at most a fifth."""
+    """The latest steps that are held back: the horizon or 100 windows, and at most a fifth."""
     patience: int = 4
     catch_up: bool = True
     """Whether training ends with a short run on the held-back dates too."""
