@@ -83,7 +83,7 @@ def run(data: Path | None, scratch: Path) -> Iterator[dict[str, Any]]:
     runs = peer("best_loss", table, [{"rate": rate, "steps": PEER_STEPS} for rate in PEER_RATES])
     if runs[0]:
         seconds, loss = min((check for checks in runs for check in checks), key=lambda check: check[1])
-        for steps in 250 * 2 ** np.arange(5):
+        for steps in 64 * 2 ** np.arange(7):
             if (found := last_line(*ourselves, steps))["loss"] <= loss:
                 break
         ratio = {"ratio": seconds / found["seconds"]} if found["loss"] <= loss else {}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from epijax.data.errors import InputError, require_count
-from epijax.data.late import without_last
+from epijax.data.late import nowcast, without_last
 from epijax.data.panel import Date, Panel, parse_day
 from epijax.data.revisions import unsettled
 from epijax.data.steps import per_week, unit
@@ -26,6 +26,11 @@ class Past:
     window: int | None = None
     drop_last: int = 0
     nowcast: bool = True
+
+    @staticmethod
+    def within(panel: Panel, history: Sequence[Panel]) -> "Past":
+        """For a model that backtests inside its own data. A lone release has no earlier one to go back to."""
+        return Past(panel if len(panel.releases) > 1 else nowcast(panel), tuple(history))
 
     def on(self, day: pd.Timestamp) -> tuple[Panel, tuple[Panel, ...]]:
         """The panel and its history as published by `day`. No history runs past the panel's last date."""

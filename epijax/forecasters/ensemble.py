@@ -124,20 +124,20 @@ class Ensemble:
         self, entrants: Mapping[str, Entrant], panel: Panel, history: Sequence[Panel], horizon: int, seed: int
     ) -> dict[str, float]:
         """For the members that could forecast at any origin, which share the weight that they had."""
-        # With only one release there is no earlier one to forecast from.
-        seen = panel if len(panel.releases) > 1 else nowcast(panel)
-        past, forecasts = Past(seen, tuple(history)), []
+        past, forecasts = Past.within(panel, history), []
         for name, each in entrants.items():
             quiet = Entrant(each.model, {k: v for k, v in each.options.items() if k != "progress"})
             with suppress(InputError):  # The data are too short for an origin, or for this member.
                 # A week back, so that these are the origins of next week's fit too.
-                days = choose_days(seen, self.origins, per_week(panel.step_days), None)
+                days = choose_days(past.panel, self.origins, per_week(panel.step_days), None)
                 forecasts.append(
                     run({name: quiet}, past, days, horizon=horizon, seed=seed, store=REMEMBERED)[name]
                 )
         if not forecasts:
             return {}
-        weights = learn(members := Members(forecasts), seen, self.origins) * len(forecasts) / len(entrants)
+        weights = (
+            learn(members := Members(forecasts), past.panel, self.origins) * len(forecasts) / len(entrants)
+        )
         return dict(zip(members.names, weights.tolist(), strict=True))
 
 

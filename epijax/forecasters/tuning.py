@@ -15,7 +15,6 @@ import pandas as pd
 
 from epijax.data.errors import InputError, require_count
 from epijax.data.forecast import Forecast
-from epijax.data.late import nowcast
 from epijax.data.panel import Panel, require_panel
 from epijax.data.protocols import Fitted, Model
 from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON
@@ -114,10 +113,9 @@ class Tuned:
         require_count("The seed", seed, 0, 2**63 - 1)
         ahead = USUAL_HORIZON[panel.step_days] if horizon is None else horizon
         require_count("The horizon", ahead, 1, MOST_DAYS_AHEAD // panel.step_days)
-        # With only one release there is no earlier one to forecast from.
-        seen = panel if len(panel.releases) > 1 else nowcast(panel)
-        days = choose_days(seen, self.origins, ahead, self.every)
-        race = Race(Past(seen, tuple(history)), days, ahead, self.score, self.halving, seed, REMEMBERED)
+        past = Past.within(panel, history)
+        days = choose_days(past.panel, self.origins, ahead, self.every)
+        race = Race(past, days, ahead, self.score, self.halving, seed, REMEMBERED)
         tuning = search(self.model, self.space, self.trials, race, options)
         taken = options_taken(tuning.model, options | ({"progress": progress} if progress else {}))
         fitted = fit_model(tuning.model, panel, seed=seed, horizon=horizon, history=history, **taken)
