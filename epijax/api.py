@@ -9,7 +9,8 @@ from epijax.data.errors import InputError, require_count
 from epijax.data.forecasts import Forecasts
 from epijax.data.panel import Date, Panel, require_panel
 from epijax.data.protocols import Model, options_for
-from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON
+from epijax.data.seeds import require_seed
+from epijax.data.steps import USUAL_HORIZON, require_horizon
 from epijax.evaluation.backtest import Entrant, run
 from epijax.evaluation.fitting import fit_model
 from epijax.evaluation.origins import MOST_ORIGINS, Past, choose_days
@@ -139,8 +140,8 @@ def _checked_horizon(past: Past, horizon: int | None, seed: int) -> int:
     for each in (past.panel, *past.history):
         require_panel(each)
     horizon = USUAL_HORIZON[past.panel.step_days] if horizon is None else horizon
-    require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // past.panel.step_days)
-    require_count("The seed", seed, 0, 2**63 - 1)
+    require_horizon(horizon, past.panel.step_days)
+    require_seed(seed)
     if past.window is not None:
         require_count("--window", past.window, 2, 100_000)
     return horizon

@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 from epijax.data.errors import InputError, require_count
 from epijax.data.panel import Panel, require_panel
+from epijax.data.rates import is_whole
 from epijax.data.revisions import Completeness, learn, new_counts
 from epijax.data.series import Series
 from epijax.data.steps import per_week
@@ -76,7 +77,7 @@ def _completed(series: Series, known: Completeness, period: int) -> Series:
     """
     reported = new_counts(series.reports, series)
     counts, doubt = reported.copy(), np.zeros(reported.shape)
-    whole = not (reported % 1 > 0).any()
+    whole = is_whole(reported)
     ages, end = known.share.shape[1], counts.shape[1]
     surprise = _trend_error(counts[:, : end - min(ages, 2 * period)], period)
     for age in range(ages - 1, -1, -1):

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from epijax.data.cells import Cells
 from epijax.data.errors import InputError
+from epijax.data.rates import is_whole
 from epijax.data.table import Table, as_text, in_blocks
 
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nd", "nr", "missing", "[x]", "\\n"}
@@ -143,7 +144,7 @@ def _parse_written(table: Table, columns: Sequence[int], decimal: str | None) ->
         )
     if not suppressed:
         return Cells(values[codes])
-    intervals, whole = np.full((len(values), 2), np.nan), not (values % 1 > 0).any()
+    intervals, whole = np.full((len(values), 2), np.nan), is_whole(values)
     for at, match in suppressed.items():
         intervals[at], values[at] = _interval(match, values[at], gap=int(whole)), np.nan
         if not intervals[at, 0] <= min(intervals[at, 1], _LARGEST):

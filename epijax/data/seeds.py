@@ -4,6 +4,12 @@ import hashlib
 
 import numpy as np
 
+from epijax.data.errors import require_count
+
+
+def require_seed(seed: object) -> None:
+    require_count("The seed", seed, 0, 2**63 - 1)
+
 
 def region_rng(seed: int, region: str, purpose: str) -> np.random.Generator:
     """Random numbers that do not depend on which other regions there are."""

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from epijax.data.errors import require_count
+
 DAY, WEEK, MONTH = 1, 7, 30
 """The values of `step_days`. `MONTH` stands for calendar months, whatever their length."""
 
@@ -12,6 +14,10 @@ UNITS = {DAY: "day", WEEK: "week", MONTH: "month"}
 USUAL_HORIZON = {DAY: 14, WEEK: 4, MONTH: 3}
 MOST_DAYS_AHEAD = 3_660
 _ONE_DAY = np.timedelta64(1, "D")
+
+
+def require_horizon(horizon: object, step_days: int) -> None:
+    require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // step_days)
 
 
 def unit(step_days: int) -> str:

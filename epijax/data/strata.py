@@ -14,6 +14,7 @@ from epijax.data.cells import Bounds, combined, is_hidden
 from epijax.data.errors import InputError
 from epijax.data.names import listed
 from epijax.data.panel import Panel, in_stratum, split_stratum
+from epijax.data.rates import is_whole
 from epijax.data.series import Series
 from epijax.data.table import Table
 
@@ -124,7 +125,7 @@ def folded(
 
 def _total(name: str, parts: Sequence[Series], strata: int) -> Series:
     """The sum of the strata. The file's own total, if it is the last part, serves for rates and intervals."""
-    rates = vocabulary.RATE.within(name) or (parts[-1].reports % 1 > 0).any()
+    rates = vocabulary.RATE.within(name) or not is_whole(parts[-1].reports)
     if len(parts) > strata and rates and np.isfinite(parts[-1].reports).any():
         return parts[-1]
 

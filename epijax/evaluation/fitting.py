@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,8 @@ from epijax.data.forecast import Forecast
 from epijax.data.late import nowcast
 from epijax.data.panel import Panel
 from epijax.data.protocols import Fitted, Model
+from epijax.data.quantiles import normal_scores
+from epijax.data.rates import is_whole
 from epijax.data.seeds import region_rng
 
 
@@ -67,7 +68,7 @@ def widen(forecast: Forecast, panel: Panel, seed: int) -> Forecast:
 
     levels, quantiles = forecast.levels, forecast.quantiles
     median = (quantiles @ [np.interp(0.5, levels, one) for one in np.eye(len(levels))])[..., None]
-    normal = np.array([NormalDist().inv_cdf(level) for level in levels])
+    normal = normal_scores(levels)
     spread = np.hypot(quantiles - median, median * np.expm1(doubt * normal))
     wider = np.maximum(median + np.sign(normal) * spread, np.minimum(quantiles, 0))
     paths = forecast.samples
@@ -78,4 +79,4 @@ def widen(forecast: Forecast, panel: Panel, seed: int) -> Forecast:
 
 
 def _whole_like(original: np.ndarray, changed: np.ndarray) -> np.ndarray:
-    return changed if (original % 1 > 0).any() else np.round(changed)
+    return np.round(changed) if is_whole(original) else changed

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import pandas as pd
 
-from epijax.data.errors import require_count
 from epijax.data.forecast import Forecast
 from epijax.data.forecast_files import Entry, Source, Spelling, entries_of, read_entries
 from epijax.data.names import listed
 from epijax.data.panel import Panel, require_panel
 from epijax.data.revisions import unsettled
+from epijax.data.seeds import require_seed
 from epijax.evaluation import selection as choose
 from epijax.evaluation.groups import groups_of
 from epijax.evaluation.selection import Selection
@@ -123,7 +123,7 @@ def score(
 def evaluate(
     entered: Entered, truth: Panel, baseline: str | None, selection: Selection, seed: int
 ) -> Evaluation:
-    require_count("The seed", seed, 0, 2**63 - 1)
+    require_seed(seed)
     rows, notes = entered.rows, list[str]()
     baseline = choose.choose_baseline(list(rows["model"].cat.categories), baseline)
     targets = [selection.target] if selection.target else choose.scorable_targets(rows)

@@ -13,14 +13,13 @@ from jaxtyping import Float
 
 from epijax.data import archive
 from epijax.data.by_step import by_step
-from epijax.data.errors import require_count
 from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.late import nowcast
 from epijax.data.panel import Panel, require_panel
 from epijax.data.rates import is_whole, most_possible
 from epijax.data.results import status_counts, status_table, warn_of_refit
-from epijax.data.seeds import region_rng
-from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON, unit
+from epijax.data.seeds import region_rng, require_seed
+from epijax.data.steps import USUAL_HORIZON, require_horizon, unit
 from epijax.data.streams import main_series
 from epijax.forecasters.past_errors import ENOUGH, PATHS, Paths
 
@@ -64,7 +63,7 @@ class Baseline(ABC):
     ) -> "BaselineFit":
         """Take each region on its own; `horizon` and `history` change nothing."""
         require_panel(panel)
-        require_count("The seed", seed, 0, 2**63 - 1)
+        require_seed(seed)
         return BaselineFit(self, nowcast(panel), main_series(panel), int(seed))
 
     @abstractmethod
@@ -105,7 +104,7 @@ class BaselineFit:
             warn_of_refit(refit.status)
             return refit.forecast(horizon)
         panel = self.panel
-        require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // panel.step_days)
+        require_horizon(horizon, panel.step_days)
         samples = np.full((1, len(panel.regions), horizon, PATHS), np.nan)
         quantiles = np.full((*samples.shape[:-1], len(LEVELS)), np.nan)
         for row in np.flatnonzero([verdict.usable for verdict in self._verdicts]).tolist():

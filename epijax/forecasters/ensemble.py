@@ -12,7 +12,8 @@ from epijax.data.forecast import Forecast
 from epijax.data.forecasts import Forecasts
 from epijax.data.late import nowcast
 from epijax.data.panel import Panel, require_panel
-from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON, per_week
+from epijax.data.seeds import require_seed
+from epijax.data.steps import USUAL_HORIZON, per_week, require_horizon
 from epijax.evaluation.backtest import Entrant, run
 from epijax.evaluation.fitting import fit_model
 from epijax.evaluation.origins import MOST_ORIGINS, Past, choose_days
@@ -97,9 +98,9 @@ class Ensemble:
     ) -> EnsembleFit:
         """`options`, such as `method`, go to the members that take them."""
         require_panel(panel)
-        require_count("The seed", seed, 0, 2**63 - 1)
+        require_seed(seed)
         if horizon is not None:
-            require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // panel.step_days)
+            require_horizon(horizon, panel.step_days)
         for unused in options.keys() - self.options_taken(options) - {"progress"}:
             raise InputError(f"No member of {self.name} takes the option {unused!r}. Drop it.")
         models = {name: model_for(member, panel) for name, member in self.members.items()}

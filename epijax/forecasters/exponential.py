@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epijax.data.errors import InputError, require_count
+from epijax.data.errors import InputError
 from epijax.data.panel import Panel
 from epijax.data.rates import NOT_COUNTS, unlike_counts
+from epijax.data.seeds import require_seed
 from epijax.data.streams import match_streams
 from epijax.forecasters.diseases import check_immune, checked_days, periods_of
 from epijax.forecasters.exponential_fit import ExponentialFit, Growth
@@ -82,7 +83,7 @@ class Exponential:
         progress: Callable[[float, int], None] | None = None,
     ) -> ExponentialFit:
         """Fit each region on its own; `horizon`, `history` and `method` change nothing."""
-        require_count("The seed", seed, 0, 2**63 - 1)
+        require_seed(seed)
         if method not in METHODS:
             raise InputError(f"The method is {method!r}; use one of {', '.join(METHODS)}.")
         series = match_streams(["cases"], panel)["cases"]

@@ -11,12 +11,12 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from epijax.data import archive
-from epijax.data.errors import InputError, require_count
+from epijax.data.errors import InputError
 from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.panel import Panel
 from epijax.data.results import by_level, by_region, status_counts, status_table, warn_of_refit
 from epijax.data.seeds import region_rng
-from epijax.data.steps import MOST_DAYS_AHEAD
+from epijax.data.steps import require_horizon
 from epijax.dynamics.noise import NegativeBinomial
 from epijax.dynamics.system import UNLIMITED
 from epijax.inference.growth import Regression, Reports, steps_from
@@ -105,7 +105,7 @@ class ExponentialFit:
             refit = self.model.fit(panel, seed=self.seed)
             warn_of_refit(refit.status)
             return refit.forecast(horizon)
-        require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // self.panel.step_days)
+        require_horizon(horizon, self.panel.step_days)
         days, size = steps_from(self.panel, self.panel.series[self.series], np.arange(1, horizon + 1))
         samples = np.full((len(self.estimates), horizon, _DRAWS), np.nan)
         for row, line in self._lines():

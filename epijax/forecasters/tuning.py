@@ -17,7 +17,8 @@ from epijax.data.errors import InputError, require_count
 from epijax.data.forecast import Forecast
 from epijax.data.panel import Panel, require_panel
 from epijax.data.protocols import Fitted, Model
-from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON
+from epijax.data.seeds import require_seed
+from epijax.data.steps import USUAL_HORIZON, require_horizon
 from epijax.evaluation.backtest import Entrant
 from epijax.evaluation.fitting import fit_model
 from epijax.evaluation.origins import MOST_ORIGINS, Past, choose_days
@@ -110,9 +111,9 @@ class Tuned:
     ) -> "TunedFit":
         """Tunes for `horizon`. `options`, such as `method`, go to the candidates."""
         require_panel(panel)
-        require_count("The seed", seed, 0, 2**63 - 1)
+        require_seed(seed)
         ahead = USUAL_HORIZON[panel.step_days] if horizon is None else horizon
-        require_count("The horizon", ahead, 1, MOST_DAYS_AHEAD // panel.step_days)
+        require_horizon(ahead, panel.step_days)
         past = Past.within(panel, history)
         days = choose_days(past.panel, self.origins, ahead, self.every)
         race = Race(past, days, ahead, self.score, self.halving, seed, REMEMBERED)

@@ -17,7 +17,7 @@ from epijax.data.panel import Panel
 from epijax.data.results import by_level, by_region, status_counts, status_table, warn_of_refit
 from epijax.data.seeds import region_rng
 from epijax.data.shapes import padded
-from epijax.data.steps import MOST_DAYS_AHEAD
+from epijax.data.steps import MOST_DAYS_AHEAD, require_horizon
 from epijax.dynamics.clock import iso_date
 from epijax.dynamics.flows import Flow
 from epijax.dynamics.system import System
@@ -136,7 +136,7 @@ class CompartmentalFit:
 
     def forecast(self, horizon: int, panel: Panel | None = None, *, series: str | None = None) -> Forecast:
         """Reports 1 to `horizon` steps after the last date. Newer data in `panel` are fitted first."""
-        require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // self.panel.step_days)
+        require_horizon(horizon, self.panel.step_days)
         if panel is not None:
             refit = self.of(self.model, panel, self.settings, self.seed)
             warn_of_refit(refit.status)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from epijax.data.errors import InputError, require_count
+from epijax.data.errors import InputError
 from epijax.data.panel import Panel
+from epijax.data.seeds import require_seed
 from epijax.dynamics.system import System
 from epijax.inference.fit import METHODS, CompartmentalFit
 from epijax.inference.regions import Progress
@@ -63,5 +64,5 @@ class CompartmentalModel(System):
             raise InputError(
                 "Pooling needs draws from each region's posterior. Use the method nuts or laplace."
             )
-        require_count("The seed", seed, 0, 2**63 - 1)
+        require_seed(seed)
         return CompartmentalFit.of(self, panel, METHODS[method](**options), int(seed), progress)

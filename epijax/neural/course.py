@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from epijax.data.cores import threads
-from epijax.data.errors import InputError, require_count
+from epijax.data.errors import InputError
 from epijax.data.panel import Panel
 from epijax.data.seeds import region_rng
-from epijax.data.steps import DAY, MOST_DAYS_AHEAD, USUAL_HORIZON, unit
+from epijax.data.steps import DAY, USUAL_HORIZON, require_horizon, unit
 from epijax.data.streams import main_series
 from epijax.neural import errors
 from epijax.neural.encoding import Encoding
@@ -53,7 +53,7 @@ def train(
     progress: Progress | None,
 ) -> NeuralFit:
     asked = asked if asked is not None else model.horizon or USUAL_HORIZON[panel.step_days]
-    require_count("The horizon", asked, 1, MOST_DAYS_AHEAD // panel.step_days)
+    require_horizon(asked, panel.step_days)
     series = panel.series_name(model.series) if model.series else main_series(panel)
     sources = [(panel, series), *_related(history, panel, series)]
     span = max((each.dates[-1] - each.dates[0]).days for each, _ in sources)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from epijax.data.errors import InputError, require_count
+from epijax.data.errors import InputError
 from epijax.data.forecast import LEVELS, Forecast
 from epijax.data.late import nowcast
 from epijax.data.names import listed
@@ -17,7 +17,7 @@ from epijax.data.panel import Panel
 from epijax.data.rates import is_whole, most_possible
 from epijax.data.results import status_counts, status_table, warn_of_refit
 from epijax.data.seeds import region_rng
-from epijax.data.steps import MOST_DAYS_AHEAD, USUAL_HORIZON, shift, unit
+from epijax.data.steps import USUAL_HORIZON, require_horizon, shift, unit
 from epijax.neural import storage
 from epijax.neural.encoding import Encoding
 from epijax.neural.predictor import Predictor, in_blocks
@@ -69,7 +69,7 @@ class NeuralFit:
             warn_of_refit(newer.status)
             return newer.forecast(horizon)
         panel = self.panel
-        require_count("The horizon", horizon, 1, MOST_DAYS_AHEAD // panel.step_days)
+        require_horizon(horizon, panel.step_days)
         quantiles, paths = np.full((len(panel.regions), horizon, len(LEVELS)), np.nan), None
         if self.predictor:
             self._require_known(horizon)

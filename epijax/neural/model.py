@@ -11,6 +11,7 @@ from flax import nnx
 
 from epijax.data.errors import InputError, require_count
 from epijax.data.panel import Panel, require_panel
+from epijax.data.seeds import require_seed
 from epijax.neural.course import Progress, train
 from epijax.neural.fit import NeuralFit
 from epijax.neural.inputs import Shape
@@ -114,5 +115,5 @@ class Neural:
         """The windows of `history` are learnt from beside the panel's own."""
         for each in (panel, *history):
             require_panel(each)
-        require_count("The seed", seed, 0, 2**63 - 1)
+        require_seed(seed)
         return train(self, panel, history, int(seed), horizon, progress)

@@ -23,9 +23,8 @@ SCHEDULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 """From the share of the steps that are done, to a factor on the learning rate."""
 
 CHECKS = 10
-_TOLERANCE = (
-    1.01  # One stretch of dates is a noisy judge, so a longer-trained network may be this much worse.
-)
+# One stretch of dates is a noisy judge, so a longer-trained network may be this much worse.
+_TOLERANCE = 1.01
 CATCH_UP = 0.6
 """The last run's steps and learning rate, as a share of the first's, and its share of recent windows."""
 

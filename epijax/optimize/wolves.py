@@ -12,6 +12,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, UInt32
 
 from epijax.data.errors import InputError, require_count
+from epijax.data.seeds import require_seed
 from epijax.optimize.minimum import Minimum, finite_or_worst, lowest
 
 LEADERS = 3
@@ -37,7 +38,7 @@ class GreyWolf:
 
     def __post_init__(self) -> None:
         require_count("wolves", self.wolves, LEADERS, 1_000_000)
-        require_count("The seed", self.seed, 0, 2**63 - 1)
+        require_seed(self.seed)
         if not (isinstance(self.spread, Real) and 0 < self.spread < np.inf):
             raise InputError(f"spread is {self.spread!r}; give a positive number.")
         if self.update not in ("unbiased", "published"):
